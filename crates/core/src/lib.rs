@@ -1,5 +1,24 @@
 //! The evaluation core. It has no I/O and no clock: time is always an argument.
 
+mod backtest;
+mod comparison;
+mod explanation;
+mod median;
 mod names;
+mod point;
+mod rule;
+mod series;
+mod state;
+mod usual;
+mod verdict;
+pub mod words;
+pub mod report;
 
 pub use names::UnknownName;
+pub use backtest::{Backtest, BacktestAnomaly, backtest};
+pub use explanation::{Basis, Explanation, WorkingStep};
+pub use point::{Check, Point};
+pub use rule::{Direction, Judge, Lookback, Rule, RuleError, RuleName, Sensitivity};
+pub use series::{Series, Step};
+pub use state::{Change, State};
+pub use verdict::{Ending, Mark, Verdict};

@@ -1,0 +1,142 @@
+//! The rules with a threshold: a fixed number, or a percentage of earlier values.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::median::finite;
+use crate::state::Open;
+use crate::{Basis, Direction, Ending, Explanation, Judge, Point, Rule, RuleName, Verdict, WorkingStep, words};
+
+const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
+const WEEK_TOLERANCE: SignedDuration = SignedDuration::from_hours(24);
+/// Decimal inputs and their mean are off by a few units in the last place; a real excess is far larger.
+const ROUNDING: f64 = 64.0 * f64::EPSILON;
+
+pub(crate) fn judge(judge: &Judge, earlier: &[Point], at: Timestamp, value: f64) -> Point {
+    let rule = judge.rule;
+    let threshold = rule.threshold().unwrap_or_default();
+    let point = |alerts| Point::bare(at, value, if alerts { Verdict::Alerting } else { Verdict::Ok });
+    match rule.name() {
+        RuleName::Above => return Point { high: Some(threshold), ..point(value > threshold) },
+        RuleName::Below => return Point { low: Some(threshold), ..point(value < threshold) },
+        _ => {}
+    }
+    let Some(baseline) = mean(compared(judge, earlier, at)) else { return Point::bare(at, value, Verdict::Learning) };
+    let allowed = allowed_change(rule, baseline);
+    Point {
+        low: (rule.direction() != Direction::Rises).then(|| finite(baseline - allowed)),
+        high: (rule.direction() != Direction::Drops).then(|| finite(baseline + allowed)),
+        baseline: Some(baseline),
+        ..point(exceeds(rule, value, baseline))
+    }
+}
+
+/// Why a healthy `point` ends the anomaly: it came back, or it would still alert against the baseline from before.
+pub(crate) fn ending(judge: &Judge, earlier: &[Point], open: &Open, point: &Point) -> Ending {
+    let rule = judge.rule;
+    let still_alerts = |baseline| exceeds(rule, point.value, baseline);
+    let moved = match (rule.name(), compared(judge, earlier, point.at)) {
+        (RuleName::Above | RuleName::Below, _) => false,
+        // Each weekday has a baseline of its own, so the one from before is that of the compared point.
+        (RuleName::WeekOverWeek, [compared]) if compared.verdict == Verdict::Alerting => {
+            compared.baseline.is_some_and(still_alerts)
+        }
+        (RuleName::WeekOverWeek, _) => {
+            let unchanged = open.last_value.is_some_and(|last| !exceeds(rule, point.value, last));
+            unchanged && open.last_baseline.is_some_and(still_alerts)
+        }
+        _ => match open.first_baseline {
+            Some(baseline) => still_alerts(baseline),
+            None => open.last_value.is_some_and(|last| !exceeds(rule, point.value, last)),
+        },
+    };
+    if moved { Ending::BaselineMoved } else { Ending::Recovered }
+}
+
+/// The points whose mean is the baseline.
+pub(crate) fn compared<'a>(judge: &Judge, earlier: &'a [Point], at: Timestamp) -> &'a [Point] {
+    if judge.rule.name() != RuleName::WeekOverWeek {
+        return &earlier[earlier.len().saturating_sub(judge.lookback().at_least)..];
+    }
+    let distance = |index: &usize| (at.duration_since(earlier[*index].at) - WEEK).abs();
+    let next = earlier.partition_point(|point| at.duration_since(point.at) >= WEEK);
+    (next.saturating_sub(1)..earlier.len().min(next + 1))
+        .min_by_key(distance)
+        .filter(|index| distance(index) <= WEEK_TOLERANCE)
+        .map_or(&[], |index| &earlier[index..=index])
+}
+
+fn mean(points: &[Point]) -> Option<f64> {
+    let count = points.len() as f64;
+    let values = || points.iter().map(|point| point.value);
+    let largest = values().map(f64::abs).reduce(f64::max)?;
+    let sum: f64 = values().sum();
+    let mean = if sum.is_finite() { sum / count } else { finite(values().map(|value| value / count).sum()) };
+    // Values that cancel, such as 0.1, 0.2 and -0.3, make a baseline of 0.
+    Some(if mean.abs() <= largest * f64::EPSILON { 0.0 } else { mean })
+}
+
+fn allowed_change(rule: Rule, baseline: f64) -> f64 {
+    finite(baseline.abs() * (rule.threshold().unwrap_or_default() / 100.0))
+}
+
+fn exceeds(rule: Rule, value: f64, baseline: f64) -> bool {
+    let slack = ROUNDING * value.abs().max(baseline.abs());
+    rule.direction().watches(value, baseline) && (value - baseline).abs() - allowed_change(rule, baseline) > slack
+}
+
+pub(crate) fn explain(judge: &Judge, earlier: &[Point], at: Timestamp, value: f64) -> Explanation {
+    let rule = judge.rule;
+    let point = self::judge(judge, earlier, at, value);
+    let threshold = words::exact(rule.threshold().unwrap_or_default());
+    let alerts_when = format!("The monitor alerts when the value {}.", rule.describe());
+    if !rule.name().is_percentage() {
+        let shown = words::exact(value);
+        return Explanation {
+            summary: format!("The value is {shown}. {alerts_when}"),
+            steps: vec![
+                WorkingStep::new("Value", shown, "the result of this check"),
+                WorkingStep::new("Threshold", threshold, "exactly this does not alert"),
+            ],
+            basis: Basis::default(),
+        };
+    }
+    let shown = words::significant(value, 7);
+    let points = compared(judge, earlier, at);
+    let source = match points.len() {
+        several @ 2.. => format!("the mean of the last {several} values"),
+        1 if rule.name() != RuleName::WeekOverWeek => "the previous value".to_owned(),
+        _ => rule.name().compared_with().to_owned(),
+    };
+    let Some(baseline) = point.baseline.map(|baseline| words::significant(baseline, 7)) else {
+        let summary = format!("The value is {shown}, and there is nothing to compare it with yet. {alerts_when}");
+        return Explanation { summary, ..Explanation::default() };
+    };
+    let (finding, change) = match point.change_pct() {
+        Some(change) => {
+            let size = words::number(change.abs());
+            let (side, sign) = if change < 0.0 { ("below", "-") } else { ("above", "+") };
+            let arithmetic = format!("({shown} − {baseline}) ÷ |{baseline}| × 100");
+            (
+                format!("{size}% {side} {source}, {baseline}"),
+                WorkingStep::new("Change", format!("{sign}{size}%"), arithmetic),
+            )
+        }
+        None => (
+            format!("and {source} is {baseline}"),
+            WorkingStep::new("Change", "no percentage", "any move away from a baseline of 0 alerts"),
+        ),
+    };
+    Explanation {
+        summary: format!("The value is {shown}, {finding}. {alerts_when}"),
+        steps: vec![
+            WorkingStep::new("Value", shown, "the result of this check"),
+            WorkingStep::new("Baseline", baseline, source),
+            change,
+            WorkingStep::new("Threshold", format!("{threshold}%"), "exactly this does not alert"),
+        ],
+        basis: Basis {
+            columns: vec!["at".into(), "value".into()],
+            rows: points.iter().map(|point| vec![point.at.to_string(), point.value.to_string()]).collect(),
+        },
+    }
+}

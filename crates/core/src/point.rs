@@ -1,0 +1,55 @@
+//! One judged value.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{Mark, Verdict};
+
+/// One stored row of a series.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Point {
+    pub at: Timestamp,
+    pub value: f64,
+    pub verdict: Verdict,
+    /// The lower end of the usual range, the percentage band or the threshold.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// The centre of the usual range, or the value that a percentage rule compared with.
+    pub baseline: Option<f64>,
+    /// Kept for later checks, and to be stored as it is: the median of the point's matching points.
+    /// A point within an anomaly has one only if it opened that anomaly.
+    pub memo: Option<f64>,
+    pub mark: Option<Mark>,
+}
+
+impl Point {
+    pub(crate) fn bare(at: Timestamp, value: f64, verdict: Verdict) -> Self {
+        Self { at, value, verdict, low: None, high: None, baseline: None, memo: None, mark: None }
+    }
+
+    /// The change from the baseline in percent. There is none from a baseline of 0.
+    pub fn change_pct(&self) -> Option<f64> {
+        let baseline = self.baseline?;
+        Some((self.value - baseline) / baseline.abs() * 100.0).filter(|change| change.is_finite())
+    }
+}
+
+/// One check as charts and the command line show it. A check without data has no value.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Check {
+    pub at: Timestamp,
+    pub value: Option<f64>,
+    pub verdict: Verdict,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub baseline: Option<f64>,
+    pub change_pct: Option<f64>,
+}
+
+impl From<Point> for Check {
+    fn from(point: Point) -> Self {
+        let Point { at, value, verdict, low, high, baseline, .. } = point;
+        let value = value.is_finite().then_some(value);
+        Self { at, value, verdict, low, high, baseline, change_pct: point.change_pct() }
+    }
+}

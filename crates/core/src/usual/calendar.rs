@@ -1,0 +1,70 @@
+//! Finds the point at the same local time on each earlier day.
+
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::{DAY, WINDOW_DAYS};
+use crate::Point;
+use crate::median::median_of;
+
+/// Sync times jitter by this much however often they come, and may do so across midnight.
+const JITTER: i64 = 30 * 60;
+
+pub(super) struct Days {
+    /// Indices into the points: yesterday's first.
+    same_time: [Option<usize>; WINDOW_DAYS],
+    /// Today's weekday, with Monday as 0.
+    pub weekday: usize,
+    /// The usual time between points, in seconds.
+    pub gap: i64,
+}
+
+impl Days {
+    pub fn before(at: Timestamp, zone: &TimeZone, points: &[Point]) -> Self {
+        let offset = |second: i64| i64::from(zone.to_offset(Timestamp::from_second(second).unwrap_or(at)).seconds());
+        let now = at.as_second();
+        let local = now + offset(now);
+        let gaps = points.windows(2).rev().map(|pair| (pair[1].at.as_second() - pair[0].at.as_second()) as f64);
+        let gap = median_of::<7>(gaps).unwrap_or_default() as i64;
+        let clocks_changed = offset(now - WINDOW_DAYS as i64 * DAY) != local - now;
+
+        let mut same_time = [None; WINDOW_DAYS];
+        let (mut end, mut stride) = (points.len(), 0);
+        for (days, slot) in (1..).zip(&mut same_time) {
+            let mut target = now - days * DAY;
+            if clocks_changed {
+                target += local - now - offset(target);
+            }
+            let next = count_before(&points[..end], target, end.saturating_sub(stride));
+            (end, stride) = (next, end - next);
+            let distance = |index: usize| {
+                let away = points[index].at.as_second() - target;
+                if (0..DAY).contains(&(local.rem_euclid(DAY) + away)) {
+                    (away.abs() <= (gap * 3 / 4).max(JITTER)).then_some((away.abs(), index))
+                } else {
+                    (away.abs() <= JITTER).then_some((away.abs() + JITTER / 2, index))
+                }
+            };
+            let nearest = (next.saturating_sub(1)..points.len().min(next + 1)).filter_map(distance).min();
+            *slot = nearest.map(|(_, index)| index);
+        }
+        // Day 0, 1 January 1970, was a Thursday.
+        Self { same_time, weekday: (local.div_euclid(DAY) + 3).rem_euclid(7) as usize, gap }
+    }
+
+    /// The indices for the days that `wanted` picks by their weekday, newest first.
+    pub fn on(&self, wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = usize> {
+        let weekday = move |days_ago: usize| (self.weekday + WINDOW_DAYS - days_ago) % 7;
+        (1..).zip(&self.same_time).filter_map(move |(days_ago, index)| index.filter(|_| wanted(weekday(days_ago))))
+    }
+}
+
+/// How many points lie before `second`. Regular series have as many points each day, so `guess` is mostly right.
+fn count_before(points: &[Point], second: i64, guess: usize) -> usize {
+    let is_before = |point: &Point| point.at.as_second() < second;
+    let (start, end) = (guess.saturating_sub(2), points.len().min(guess + 2));
+    if points[..start].last().is_none_or(is_before) && !points.get(end).is_some_and(is_before) {
+        start + points[start..end].partition_point(is_before)
+    } else {
+        points.partition_point(is_before)
+    }
+}

@@ -1,0 +1,23 @@
+//! What a check can say, and how an anomaly can end.
+
+use crate::named_enum;
+
+named_enum! {
+    /// What one check found.
+    pub enum Verdict { Ok = "ok", Alerting = "alerting", Learning = "learning", NoData = "no_data" }
+}
+
+named_enum! {
+    /// What a review made of an anomaly's points.
+    pub enum Mark { NotAnomaly = "not_anomaly", NewNormal = "new_normal" }
+}
+
+named_enum! {
+    /// Why an anomaly resolved by itself.
+    pub enum Ending {
+        Recovered = "recovered",
+        BecameUsual = "became_usual",
+        BaselineMoved = "baseline_moved",
+        Repaired = "repaired",
+    }
+}
