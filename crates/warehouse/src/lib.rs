@@ -1,0 +1,3 @@
+//! Reads users' files and runs users' SQL.
+
+pub mod series_file;
