@@ -50,7 +50,7 @@ impl<'a> Layout<'a> {
                 names: schema.iter().map(|column| column.name.as_str()).collect(),
                 rows: table.rows.iter().collect(),
             },
-            None => Body::below_header(&table.rows, anchor, options),
+            None => Body::below_header(&table.rows, &timed, anchor, options),
         };
 
         let asked = |flag, given: &Option<String>| given.as_deref().map(|given| body.column(flag, given)).transpose();
@@ -125,8 +125,8 @@ struct Body<'a> {
 
 impl<'a> Body<'a> {
     /// Leaves out what surrounds the data. A row that may be data with a mistake in it stays, to be reported.
-    /// `anchor` is a column of times.
-    fn below_header(rows: &'a [Row], anchor: usize, options: &Options) -> Self {
+    /// `anchor` is the likeliest of the `timed` columns.
+    fn below_header(rows: &'a [Row], timed: &[usize], anchor: usize, options: &Options) -> Self {
         let is_timed = |row: &Row| dates::is_time(row.text(anchor));
         let has_number = |row: &Row| row.cells.iter().enumerate().any(|(at, cell)| at != anchor && is_number(cell));
         let first_data = (rows.iter().position(|row| is_timed(row) && has_number(row)))
@@ -150,7 +150,7 @@ impl<'a> Body<'a> {
             });
         let names = header.map_or(&[][..], |at| &rows[at].cells);
 
-        let is_data = |row: &Row| starts_like_a_time(row.text(anchor)) || has_number(row);
+        let is_data = |row: &Row| timed.iter().any(|&column| starts_like_a_time(row.text(column))) || has_number(row);
         // Beside a number, #REF! is a time that a spreadsheet lost.
         let is_comment = |row: &Row| {
             let remark = row.text(0).strip_prefix('#').filter(|_| !is_timed(row));
@@ -234,9 +234,9 @@ impl<'a> Body<'a> {
             texts.next().is_some_and(|first| texts.any(|text| text != first))
         });
         // Nothing but its name tells a column of days since 1899 from one of counts.
-        let is_doubtful = |column| {
-            (0..self.names.len()).any(is_named) || self.is_mostly(column, |text| Count::Serial.read(text).is_some())
-        };
+        let is_serial = |column| self.is_mostly(column, |text| Count::Serial.read(text).is_some());
+        narrow(&mut columns, |column| is_named(column) || !is_serial(column));
+        let is_doubtful = |column| (0..self.names.len()).any(is_named) || is_serial(column);
         match columns[..] {
             [column] if is_dated(column) || is_named(column) || !is_doubtful(column) => Ok(column),
             _ => {

@@ -68,6 +68,7 @@ fn untidy_files_read_as_the_clean_one() {
         " day | n\n-----+---\n 2026-03-12 | 1 200.5\n 2026-03-13 |\n 2026-03-14 | -7\n(3 rows)\n",
         "exported,day,n\n2026-04-01,2026-03-12,1200.5\n2026-04-01,2026-03-13,\n2026-04-01,2026-03-14,-7\n",
         "Date,Time,n\n3/11/2026,7:00 PM -05,1200.5\n3/13/2026,12:00 AM,\n3/14/2026,0:00,-7\n",
+        "paid,at,n\n2026-04-01,2026-03-12,1200.5\n2026-04-02,2026-03-14,-7\n,2026-03-13,\n",
         ",0\n2026-03-12,1200.5\n2026-03-13,\n2026-03-14,-7\n",
     ] {
         assert_eq!(read_bytes(contents, &Options::default()).expect(contents), clean(), "{contents:?}");
@@ -86,6 +87,8 @@ fn values_that_look_like_times_stay_values() {
         let read = read_bytes(format!("bytes,loaded\n{value},2026-03-12\n"), &Options::default());
         assert_eq!(read.unwrap(), series(&[("2026-03-12T00:00:00Z", Some(f64::from(value)))]));
     }
+    let read = read_bytes("46093,1773273600\n", &Options::default());
+    assert_eq!(read.unwrap(), series(&[("2026-03-12T00:00:00Z", Some(46_093.0))]));
 }
 
 #[test]
