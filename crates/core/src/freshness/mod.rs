@@ -1,0 +1,153 @@
+//! The Freshness monitor: when a connection's next load is late.
+//!
+//! A connection may stay quiet for its usual gap plus a grace, and that clock stops during its usual pauses.
+//! Inside this module times and lengths are whole seconds.
+
+mod cadence;
+mod explain;
+mod pauses;
+
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+
+use self::cadence::Cadence;
+use self::pauses::Pause;
+use crate::report::Schedule;
+use crate::{Check, Lookback, Sensitivity, Verdict};
+
+/// Counted back from the last load, not from now.
+pub const LOOKBACK: Lookback = Lookback { span: SignedDuration::from_hours(28 * 24), at_least: 16 };
+
+const MINUTE: i64 = 60;
+const HOUR: i64 = 60 * MINUTE;
+const DAY: i64 = 24 * HOUR;
+const WEEK: i64 = 7 * DAY;
+
+const LOADS_NEEDED: usize = 8;
+/// The usual gap comes from this many of the latest gaps.
+const RECENT_GAPS: usize = 200;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Expectation {
+    /// Declared manual, or seen to sync at no regular times.
+    Unscheduled,
+    Learning {
+        have: usize,
+        need: usize,
+    },
+    Due(Due),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Due {
+    pub last_load: Timestamp,
+    /// The connection is late after this.
+    pub deadline: Timestamp,
+    cadence: Cadence,
+    sensitivity: Sensitivity,
+    pause: Option<Pause>,
+    recent_loads: Vec<i64>,
+    zone: TimeZone,
+}
+
+/// What to expect of the gap after the last of `loads`, which are oldest first.
+pub fn expect(
+    loads: &[Timestamp],
+    schedule: Option<Schedule>,
+    sensitivity: Sensitivity,
+    zone: &TimeZone,
+) -> Expectation {
+    let mut seconds: Vec<i64> = loads.iter().map(|load| load.as_second()).collect();
+    seconds.dedup();
+    match (loads.last(), schedule) {
+        (Some(&last_load), _) => expect_after(last_load, &seconds, schedule, sensitivity, zone),
+        (None, Some(Schedule::Manual)) => Expectation::Unscheduled,
+        (None, Some(Schedule::EveryMinutes(_))) => Expectation::Learning { have: 0, need: 1 },
+        (None, None) => Expectation::Learning { have: 0, need: LOADS_NEEDED },
+    }
+}
+
+/// One check for each gap that ended after `from`, at its end, and one at `now` for the running gap.
+///
+/// The value is the gap, `high` what was allowed and `baseline` the usual gap, all in seconds. A gap of an
+/// unscheduled connection is `NoData`.
+pub fn backtest(
+    loads: &[Timestamp],
+    schedule: Option<Schedule>,
+    sensitivity: Sensitivity,
+    zone: &TimeZone,
+    from: Timestamp,
+    now: Timestamp,
+) -> Vec<Check> {
+    let loads = &loads[..loads.partition_point(|load| *load <= now)];
+    let mut seconds = Vec::with_capacity(loads.len());
+    let mut checks = Vec::new();
+    for (index, &load) in loads.iter().enumerate() {
+        if seconds.last() != Some(&load.as_second()) {
+            seconds.push(load.as_second());
+        }
+        let next = loads.get(index + 1).copied();
+        if next.is_some_and(|next| next <= from) {
+            continue;
+        }
+        let at = next.unwrap_or(now);
+        let (verdict, high, baseline) = match expect_after(load, &seconds, schedule, sensitivity, zone) {
+            Expectation::Unscheduled => (Verdict::NoData, None, None),
+            Expectation::Learning { .. } => (Verdict::Learning, None, None),
+            Expectation::Due(due) => (due.verdict(at), Some(due.allowed()), Some(due.usual_gap().as_secs_f64())),
+        };
+        let value = Some(at.duration_since(load).as_secs_f64());
+        checks.push(Check { at, value, verdict, low: None, high, baseline, change_pct: None });
+    }
+    checks
+}
+
+/// `loads` rise strictly, and end with `last_load`.
+fn expect_after(
+    last_load: Timestamp,
+    loads: &[i64],
+    schedule: Option<Schedule>,
+    sensitivity: Sensitivity,
+    zone: &TimeZone,
+) -> Expectation {
+    let last = last_load.as_second();
+    let too_old = loads.partition_point(|load| last - load > LOOKBACK.span.as_secs());
+    let loads = &loads[too_old.min(loads.len().saturating_sub(LOOKBACK.at_least))..];
+    let recent = &loads[loads.len().saturating_sub(RECENT_GAPS + 1)..];
+    let cadence = match schedule {
+        Some(Schedule::Manual) => None,
+        Some(Schedule::EveryMinutes(minutes)) => Some(Cadence::declared(i64::from(minutes) * MINUTE, recent)),
+        None if loads.len() < LOADS_NEEDED => return Expectation::Learning { have: loads.len(), need: LOADS_NEEDED },
+        None => Cadence::observed(recent),
+    };
+    let Some(cadence) = cadence else { return Expectation::Unscheduled };
+    let pause = pauses::usual_pause(loads, last, cadence, sensitivity, zone);
+    let allowed = cadence.allowed(sensitivity) + pause.map_or(0, |pause| pause.length);
+    Expectation::Due(Due {
+        last_load,
+        deadline: last_load.checked_add(SignedDuration::from_secs(allowed)).unwrap_or(Timestamp::MAX),
+        cadence,
+        sensitivity,
+        pause,
+        recent_loads: recent.to_vec(),
+        zone: zone.clone(),
+    })
+}
+
+impl Due {
+    pub fn usual_gap(&self) -> SignedDuration {
+        SignedDuration::from_secs(self.cadence.gap)
+    }
+
+    fn verdict(&self, now: Timestamp) -> Verdict {
+        if now > self.deadline { Verdict::Alerting } else { Verdict::Ok }
+    }
+
+    fn allowed(&self) -> f64 {
+        self.deadline.duration_since(self.last_load).as_secs_f64()
+    }
+}
+
+fn timestamp(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap_or(if second < 0 { Timestamp::MIN } else { Timestamp::MAX })
+}

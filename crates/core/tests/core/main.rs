@@ -1,0 +1,4 @@
+mod failures;
+mod freshness;
+mod report;
+mod schema;
