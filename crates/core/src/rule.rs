@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::{named_enum, words};
+use crate::{named_enum, usual, words};
 
 named_enum! {
     /// Low gives the widest usual range, high the narrowest.
@@ -182,7 +182,9 @@ impl Judge {
             RuleName::WeekOverWeek => (8, 0),
             RuleName::Rolling7DayAvg => (0, 7),
             RuleName::Rolling30DayAvg => (0, 30),
-            RuleName::Unusual | RuleName::Volume | RuleName::RejectedRecords | RuleName::Duration => (28, 8),
+            RuleName::Unusual | RuleName::Volume | RuleName::RejectedRecords | RuleName::Duration => {
+                (usual::WINDOW_DAYS as i64, usual::MIN_POINTS)
+            }
         };
         Lookback { span: SignedDuration::from_hours(days * 24), at_least }
     }

@@ -60,9 +60,7 @@ impl Series {
             if change == Change::Opened {
                 open.first_baseline = point.baseline;
             }
-            if judge.rule.name() == RuleName::Volume && value == 0.0 {
-                open.last_empty_at = Some(at);
-            }
+            usual::remember(judge, open, &point);
             (open.last_value, open.last_baseline) = (Some(value), point.baseline);
         }
         self.points.insert(self.count_until(at), point);

@@ -32,8 +32,10 @@ pub(crate) struct Open {
     pub first_baseline: Option<f64>,
     pub last_value: Option<f64>,
     pub last_baseline: Option<f64>,
-    /// The last empty load, since time without rows doesn't count towards becoming usual.
-    pub last_empty_at: Option<Timestamp>,
+    pub largest_baseline: f64,
+    pub last_load_at: Option<Timestamp>,
+    /// The end of the last days without rows, which don't count towards becoming usual.
+    pub outage_until: Option<Timestamp>,
 }
 
 impl Open {
@@ -45,7 +47,9 @@ impl Open {
             first_baseline: None,
             last_value,
             last_baseline: None,
-            last_empty_at: None,
+            largest_baseline: 0.0,
+            last_load_at: None,
+            outage_until: None,
         }
     }
 }

@@ -1,0 +1,81 @@
+//! The course of an anomaly under the usual range: a lasting fault stays one anomaly until it recovers or becomes usual.
+
+use jiff::Timestamp;
+
+use super::window::Window;
+use super::{DAY, History, seconds_between};
+use crate::state::Open;
+use crate::{Ending, Judge, Point, RuleName, Verdict};
+
+/// Two of each weekday, and longer than most faults take to mend.
+const BECOMES_USUAL_AFTER: i64 = 14 * DAY;
+/// A rare measure needs points as well as time.
+const BECOMES_USUAL_POINTS: u64 = 3;
+/// A long weekend.
+const PAUSE: i64 = 3 * DAY;
+
+/// Judges a point, and says why it ends the unresolved anomaly if it does.
+pub(crate) fn step(judge: &Judge, history: History, at: Timestamp, value: f64) -> (Point, Option<Ending>) {
+    let window = Window::new(judge, history, at);
+    let point = window.judge(value);
+    let Some(open) = history.open.filter(|_| point.verdict != Verdict::Learning) else { return (point, None) };
+    let within_anomaly = (Point { memo: None, ..point }, None);
+    let counts_rows = window.rule() == RuleName::Volume;
+    if point.verdict == Verdict::Ok {
+        match evidence(counts_rows, open, &point) {
+            Evidence::Recovered => return (point, Some(Ending::Recovered)),
+            Evidence::None => return within_anomaly,
+            Evidence::StillOff => {}
+        }
+    }
+    let has_lasted = seconds_between(open.outage_until.unwrap_or(open.since), at) >= BECOMES_USUAL_AFTER;
+    if !has_lasted || open.points < BECOMES_USUAL_POINTS || (counts_rows && value == 0.0) {
+        return within_anomaly;
+    }
+    match window.accepting(open.since).map(|accepted| accepted.judge(value)) {
+        Some(point) if point.verdict == Verdict::Ok => (point, Some(Ending::BecameUsual)),
+        _ => within_anomaly,
+    }
+}
+
+/// Notes an alerting point in the anomaly that it joined.
+pub(crate) fn remember(judge: &Judge, open: &mut Open, point: &Point) {
+    open.largest_baseline = open.largest_baseline.max(point.baseline.unwrap_or_default().abs());
+    if judge.rule.name() != RuleName::Volume {
+        return;
+    }
+    if point.value != 0.0 {
+        open.last_load_at = Some(point.at);
+    } else if open.last_load_at.is_none_or(|load| seconds_between(load, point.at) > PAUSE) {
+        open.outage_until = Some(point.at);
+    }
+}
+
+/// What a point inside its range says about the fault.
+enum Evidence {
+    Recovered,
+    /// It is only just inside, and nearer to the fault's level than to the usual one.
+    StillOff,
+    /// At so quiet a time the fault would not show.
+    None,
+}
+
+fn evidence(counts_rows: bool, open: &Open, point: &Point) -> Evidence {
+    if counts_rows && open.last_value == Some(0.0) {
+        return if point.value == 0.0 { Evidence::None } else { Evidence::Recovered };
+    }
+    let figures = (open.last_value, open.last_baseline, point.baseline, point.low, point.high);
+    let (Some(last_value), Some(last_centre), Some(centre), Some(low), Some(high)) = figures else {
+        return Evidence::Recovered;
+    };
+    let at_fault = centre * (last_value / last_centre);
+    if !at_fault.is_finite() || seconds_between(open.last_at, point.at) > PAUSE {
+        Evidence::Recovered
+    } else if centre.abs() < open.largest_baseline / 2.0 && (low..=high).contains(&at_fault) {
+        Evidence::None
+    } else if open.points > 1 && (point.value - at_fault).abs() < (point.value - centre).abs() {
+        Evidence::StillOff
+    } else {
+        Evidence::Recovered
+    }
+}

@@ -1,0 +1,109 @@
+//! How far the measure has lately run above or below its medians, which is how the range follows growth.
+
+use super::WINDOW_DAYS;
+use super::matching::Matching;
+use super::shift::Adjustment;
+use super::window::Window;
+use crate::Verdict;
+use crate::median::{finite, median_of};
+
+const RECENT_LEVEL_POINTS: usize = 7;
+/// Fewer can't tell a trend from chance.
+const TREND_POINTS: usize = 3;
+/// The recent levels stay within this factor of the long-run one, so that a gradual slide still alerts.
+const DRIFT_LIMIT: f64 = 2.0;
+/// A point at a time that is this much quieter says little about a busy one.
+const QUIETER: f64 = 4.0;
+
+/// How levels and misses are measured.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scale {
+    /// As ratios, which carry over between busy and quiet times.
+    Relative,
+    /// As differences, for a measure that crosses 0.
+    Absolute,
+    /// As differences, among the times when the median is 0 too.
+    AtZero,
+}
+
+impl Scale {
+    pub fn of(window: &Window, median: f64) -> Self {
+        let signs = |(below, above), index: usize| {
+            let point = &window.points[index];
+            let value = if point.verdict == Verdict::Alerting { 0.0 } else { window.value(index) };
+            (below || value < 0.0, above || value > 0.0)
+        };
+        match window.recent().chain(window.daily()).fold((median < 0.0, median > 0.0), signs) {
+            (true, true) => Self::Absolute,
+            _ if median == 0.0 => Self::AtZero,
+            _ => Self::Relative,
+        }
+    }
+
+    /// Whether a point that was expected to be `expected` tells of one with this `median`.
+    pub fn compares(self, expected: f64, median: f64) -> bool {
+        match self {
+            Self::Relative => expected / median >= 1.0 / QUIETER,
+            Self::Absolute => true,
+            Self::AtZero => expected == 0.0,
+        }
+    }
+
+    pub fn adjustment(self, level: f64) -> Adjustment {
+        if self == Self::Relative { Adjustment::Times(level) } else { Adjustment::Plus(level) }
+    }
+}
+
+/// Each is a median of points' ratios to their own medians, or of their differences.
+pub(super) struct Levels {
+    /// Of the last 7 points. It gives the centre.
+    pub recent: f64,
+    /// Of the last point, which follows a busy or a quiet spell at once.
+    pub latest: f64,
+    /// Of this time of day over 28 days, to which such a spell returns.
+    pub long_run: f64,
+    /// The index and ratio of the points behind the first two, newest first.
+    pub recent_points: Vec<(usize, f64)>,
+    pub long_run_points: Vec<(usize, f64)>,
+}
+
+impl Levels {
+    pub fn find(window: &Window, matching: &Matching, scale: Scale) -> Option<Self> {
+        if !matching.shows_level() || scale == Scale::AtZero {
+            return None;
+        }
+        let level = |index: usize| {
+            let point = &window.points[index];
+            let median = window.moved(index, point.memo.filter(|_| point.verdict != Verdict::Alerting)?);
+            let value = window.value(index);
+            let level = match scale {
+                Scale::Relative => Some(value / median).filter(|ratio| ratio.is_normal())?,
+                _ => finite(value - median),
+            };
+            scale.compares(median, matching.median).then_some((index, level))
+        };
+        let median = |points: &[(usize, f64)]| median_of::<WINDOW_DAYS>(points.iter().map(|(_, level)| *level));
+        let mut recent_points = Vec::with_capacity(RECENT_LEVEL_POINTS);
+        recent_points.extend(window.recent().rev().filter_map(level).take(RECENT_LEVEL_POINTS));
+        let mut long_run_points = Vec::with_capacity(WINDOW_DAYS);
+        if window.is_sparse {
+            long_run_points.extend(window.recent().rev().filter_map(level));
+        } else {
+            long_run_points.extend(window.daily().filter_map(level));
+        }
+        if long_run_points.len() < TREND_POINTS {
+            long_run_points.clear();
+        }
+
+        let recent = median(&recent_points);
+        let unmoved = if scale == Scale::Relative { 1.0 } else { 0.0 };
+        let long_run = median(&long_run_points).or(recent.map(|_| unmoved))?;
+        let limited = |level: Option<f64>| match (level, scale) {
+            (None, _) => long_run,
+            (Some(level), Scale::Relative) => level.max(long_run / DRIFT_LIMIT).min(long_run * DRIFT_LIMIT),
+            (Some(level), _) => level,
+        };
+        let latest = limited(recent_points.first().map(|(_, level)| *level));
+        Some(Self { recent: limited(recent), latest, long_run, recent_points, long_run_points })
+    }
+}

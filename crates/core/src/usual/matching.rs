@@ -1,0 +1,117 @@
+//! Which earlier points a point is compared with, and their median.
+
+use super::window::{RECENT_POINTS, Standing, Window};
+use super::{DAY, MIN_POINTS, seconds_between};
+use crate::median::median_of;
+use crate::{Point, RuleName, Verdict};
+
+/// Points this far apart have no weekly pattern to follow.
+const RARE_GAP: i64 = 5 * DAY;
+/// What alerted on this many of the matching days is a pattern, not a fault.
+const RECURRING: usize = 3;
+pub(super) const SATURDAY: usize = 5;
+
+/// How alike the matching points are; the best that history has is taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Likeness {
+    SameWeekday,
+    /// Monday to Friday, or the weekend.
+    SameKindOfDay,
+    SameTimeOfDay,
+    /// The last 8 of a rare measure.
+    Rare,
+    /// Nothing was measured at this time of day yet.
+    Any,
+}
+
+/// What became of matching points that had alerted.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Alerts {
+    /// This many were left out, so that a fault doesn't teach the baseline.
+    LeftOut(usize),
+    /// They recur, so they count; the range still covers the level that was `expected` of them.
+    Recurring { expected: f64 },
+    /// No other is left, so each stands in with the centre that it was judged against.
+    StandIns { all_empty: bool },
+}
+
+pub(super) struct Matching {
+    pub likeness: Likeness,
+    pub alerts: Alerts,
+    /// Each point's index and the value that it counts as, newest first.
+    pub points: Vec<(usize, f64)>,
+    pub median: f64,
+}
+
+impl Matching {
+    pub fn find(window: &Window) -> Option<Self> {
+        let (likeness, candidates) = candidates(window);
+        let with = |standing| candidates.iter().copied().filter(move |index| window.standing(*index) == standing);
+        let counted = |index| (index, window.value(index));
+        let stand_in = |index: usize| {
+            let point = &window.points[index];
+            let expected = point.baseline.filter(|_| point.verdict == Verdict::Alerting);
+            (index, window.moved(index, expected.unwrap_or(point.value)))
+        };
+        let median = |points: &[(usize, f64)]| median_of::<RECENT_POINTS>(points.iter().map(|(_, value)| *value));
+
+        let mut points: Vec<_> = with(Standing::Usual).map(counted).collect();
+        let usual = points.len();
+        let recurs = |alerted: usize| alerted > usual && (alerted >= RECURRING || usual == 0);
+        let repeats = || with(Standing::Alerted).filter(|index| !is_in_outage(window, *index));
+        let mut alerts = Alerts::LeftOut(candidates.len() - usual);
+        if usual == 0 {
+            points = candidates.iter().copied().map(stand_in).collect();
+            alerts = Alerts::StandIns { all_empty: candidates.iter().all(|index| window.points[*index].value == 0.0) };
+        }
+        if recurs(with(Standing::Alerted).count()) && recurs(repeats().count()) {
+            alerts = Alerts::Recurring { expected: median(&points)? };
+            points = with(Standing::Usual).chain(repeats()).map(counted).collect();
+        }
+        Some(Self { likeness, alerts, median: median(&points)?, points })
+    }
+
+    /// Whether a point's ratio to this median says something about the measure's level.
+    pub fn shows_level(&self) -> bool {
+        self.likeness != Likeness::Any && matches!(self.alerts, Alerts::LeftOut(_))
+    }
+}
+
+fn candidates(window: &Window) -> (Likeness, Vec<usize>) {
+    let today = window.days.weekday;
+    if window.days.gap >= RARE_GAP && (window.is_sparse || window.points.len() < MIN_POINTS) {
+        return (Likeness::Rare, (0..window.points.len()).rev().collect());
+    }
+    let same_weekday = || -> Vec<usize> {
+        if !window.is_sparse {
+            return window.days.on(|weekday| weekday == today).collect();
+        }
+        // After a long pause the last points lie beyond the days that were searched.
+        let weekday = |point: &Point| window.judge.zone.to_datetime(point.at).weekday().to_monday_zero_offset();
+        (0..window.points.len()).rev().filter(|index| weekday(&window.points[*index]) as usize == today).collect()
+    };
+    let same_kind_of_day = || window.days.on(|weekday| (weekday >= SATURDAY) == (today >= SATURDAY)).collect();
+    let same_time_of_day = || window.days.on(|_| true).collect();
+    let tiers: [(Likeness, &dyn Fn() -> Vec<usize>); 4] = [
+        (Likeness::SameWeekday, &same_weekday),
+        (Likeness::SameKindOfDay, &same_kind_of_day),
+        (Likeness::SameTimeOfDay, &same_time_of_day),
+        (Likeness::Any, &|| window.recent().rev().collect()),
+    ];
+    let found = tiers.into_iter().map(|(likeness, find)| (likeness, find())).find(|(_, points)| !points.is_empty());
+    found.unwrap_or_else(|| (Likeness::Any, (0..window.points.len()).rev().take(RECENT_POINTS).collect()))
+}
+
+/// Whether the point is one of a week or more of empty loads, which no weekly pattern explains.
+fn is_in_outage(window: &Window, index: usize) -> bool {
+    let point = &window.points[index];
+    if window.rule() != RuleName::Volume || point.value != 0.0 {
+        return false;
+    }
+    let in_run = |other: &&Point| other.value == 0.0 && seconds_between(other.at, point.at).abs() < 8 * DAY;
+    let first = window.points[..index].iter().rev().take_while(in_run).last().unwrap_or(point);
+    let last = window.points[index..].iter().take_while(in_run).last().unwrap_or(point);
+    // A run that reaches the edge of the window may be longer than it looks.
+    let is_cut_off = std::ptr::eq(first, &window.points[0]);
+    is_cut_off || seconds_between(first.at, last.at) > 6 * DAY
+}

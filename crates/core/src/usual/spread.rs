@@ -1,0 +1,96 @@
+//! How far points usually miss their centres.
+
+use super::WINDOW_DAYS;
+use super::level::Scale;
+use super::window::{RECENT_POINTS, Standing, Window};
+use crate::Verdict;
+use crate::median::{finite, median, median_of};
+
+/// With fewer misses than this, the values' own deviations are used.
+const MIN_MISSES: usize = 7;
+/// A few stray faults are allowed for, and one more for each this many points.
+const POINTS_PER_FAULT: usize = 14;
+/// A burst is more than double its centre.
+const BURST: f64 = 1.0;
+/// With normal noise this share of the frequent miss is a little less than the MAD.
+pub(super) const FREQUENT_SHARE: f64 = 0.4;
+/// Fewer than this many of anything may be chance, however short the history.
+const SEVERAL: usize = 3;
+
+pub(super) struct Spread {
+    /// A share of the centre on the relative scale, else in the measure's own unit.
+    pub mad: f64,
+    /// A miss too frequent to be a fault, where it counts for more than the MAD, which can't see bursts.
+    pub frequent: Option<f64>,
+    /// The index and miss of each point behind it.
+    pub misses: Vec<(usize, f64)>,
+    /// The median that the misses are from, while too few points have a centre of their own.
+    pub around: Option<f64>,
+    /// More than a fifth of the points that were expected to hold something were 0.
+    pub is_often_empty: bool,
+}
+
+impl Spread {
+    pub fn find(window: &Window, median_now: f64, scale: Scale) -> Self {
+        let is_relative = scale == Scale::Relative;
+        let miss = |index: usize, centre: f64| {
+            let distance = finite((window.value(index) - centre).abs());
+            (index, if is_relative { finite(distance / centre.abs()) } else { distance })
+        };
+        let own_miss = |index: usize, alike_only: bool| {
+            let point = &window.points[index];
+            // A lasting fault counts once, by its first point.
+            let continues_anomaly = point.verdict == Verdict::Alerting && point.memo.is_none();
+            let centre = window.moved(index, point.baseline.or(point.memo).filter(|_| !continues_anomaly)?);
+            let fits = if alike_only { scale.compares(centre, median_now) } else { centre != 0.0 || !is_relative };
+            fits.then(|| miss(index, centre))
+        };
+        let recent = window.recent();
+        let sample = || recent.clone().rev().chain(window.daily().filter(|index| !recent.contains(index)));
+        let mut misses = Vec::with_capacity(RECENT_POINTS + WINDOW_DAYS);
+        misses.extend(sample().filter_map(|index| own_miss(index, true)));
+        let of_recent = misses.partition_point(|(index, _)| recent.contains(index));
+        let is_often_empty = often_empty(window, &misses) || often_empty(window, &misses[of_recent..]);
+        if misses.len() < MIN_MISSES {
+            misses = sample().filter_map(|index| own_miss(index, false)).collect();
+        }
+
+        let mut around = None;
+        if misses.len() < MIN_MISSES {
+            let usual = recent.clone().rev().filter(|index| window.standing(*index) == Standing::Usual);
+            let centre = median_of::<RECENT_POINTS>(usual.clone().map(|index| window.value(index)));
+            if let Some(centre) = centre.filter(|centre| *centre != 0.0 || !is_relative) {
+                misses = usual.map(|index| miss(index, centre)).collect();
+                around = Some(centre);
+            }
+        }
+        let mut sizes: Vec<f64> = misses.iter().map(|(_, miss)| *miss).collect();
+        let mad = median(&mut sizes).unwrap_or_default();
+        // Around one median of all days, a weekly pattern would pass for bursts.
+        let can_tell_bursts = around.is_none_or(|centre| centre == 0.0);
+        let least = (mad / FREQUENT_SHARE).max(if is_relative { BURST } else { 0.0 });
+        let frequent = frequent_miss(&mut sizes, least).filter(|_| can_tell_bursts);
+        Self { mad, frequent, misses, around, is_often_empty }
+    }
+
+    /// What the multiple is applied to.
+    pub fn size(&self) -> f64 {
+        self.frequent.map_or(self.mad, |miss| miss * FREQUENT_SHARE)
+    }
+}
+
+/// The frequent miss is this far from the top: the 5th largest of 28.
+pub(super) fn frequent_rank(misses: usize) -> usize {
+    SEVERAL + misses / POINTS_PER_FAULT
+}
+
+fn frequent_miss(sizes: &mut [f64], above: f64) -> Option<f64> {
+    let rank = frequent_rank(sizes.len());
+    let is_frequent = sizes.iter().filter(|size| **size > above).count() >= rank;
+    is_frequent.then(|| *sizes.select_nth_unstable_by(sizes.len() - rank, f64::total_cmp).1)
+}
+
+fn often_empty(window: &Window, misses: &[(usize, f64)]) -> bool {
+    let empty = misses.iter().filter(|(index, _)| window.points[*index].value == 0.0).count();
+    empty >= SEVERAL && empty * 5 > misses.len()
+}

@@ -1,0 +1,145 @@
+//! The points that a check may go by, and how each of them counts.
+
+use std::ops::Range;
+
+use jiff::Timestamp;
+
+use super::calendar::Days;
+use super::{DAY, History, MIN_POINTS, Shift, WINDOW_DAYS, seconds_between};
+use crate::{Judge, Mark, Point, RuleName, Verdict};
+
+/// How many of the newest points are looked at, besides one for each day.
+pub(super) const RECENT_POINTS: usize = 28;
+/// A prime, so that evenly spaced picks fall on different times of day.
+const OVERVIEW_POINTS: usize = 23;
+
+pub(super) struct Window<'a> {
+    pub judge: &'a Judge,
+    pub at: Timestamp,
+    pub points: &'a [Point],
+    pub days: Days,
+    /// Fewer than 8 points fell in the 28 days, so these are the last 8.
+    pub is_sparse: bool,
+    /// The new normals that began within the window.
+    pub shifts: &'a [Shift],
+    earlier_shift: Option<&'a Shift>,
+    /// The unresolved anomaly, taken as a new normal to see whether it has become one.
+    trial: Option<Shift>,
+    /// The points from here on came during the unresolved anomaly.
+    settled: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    Usual,
+    /// It alerted in an anomaly that is over.
+    Alerted,
+    Unresolved,
+}
+
+impl<'a> Window<'a> {
+    pub fn new(judge: &'a Judge, history: History<'a>, at: Timestamp) -> Self {
+        let all = history.points;
+        let first = all.partition_point(|point| seconds_between(point.at, at) > WINDOW_DAYS as i64 * DAY);
+        let points = &all[first.min(all.len().saturating_sub(MIN_POINTS))..];
+        let begun = history.shifts.partition_point(|shift| points.first().is_some_and(|first| shift.since < first.at));
+        Self {
+            judge,
+            at,
+            points,
+            days: Days::before(at, &judge.zone, points),
+            is_sparse: all.len() - first < points.len(),
+            shifts: &history.shifts[begun..],
+            earlier_shift: history.shifts[..begun].last(),
+            trial: None,
+            settled: history.open.map_or(points.len(), |open| points.partition_point(|point| point.at < open.since)),
+        }
+    }
+
+    /// The window as it would be if the anomaly that opened at `since` were a new normal.
+    pub fn accepting(self, since: Timestamp) -> Option<Self> {
+        let newest_first = self.points[self.settled..].iter().rev();
+        let trial = Shift::to_level_of(since, newest_first.filter(|point| point.verdict == Verdict::Alerting))?;
+        Some(Self { trial: Some(trial), settled: self.points.len(), ..self })
+    }
+
+    pub fn rule(&self) -> RuleName {
+        self.judge.rule.name()
+    }
+
+    pub fn standing(&self, index: usize) -> Standing {
+        let point = &self.points[index];
+        if index >= self.settled {
+            Standing::Unresolved
+        } else if point.verdict != Verdict::Alerting || self.is_accepted(point) {
+            Standing::Usual
+        } else {
+            Standing::Alerted
+        }
+    }
+
+    fn is_accepted(&self, point: &Point) -> bool {
+        let holds = |shift: &&Shift| (shift.since..=shift.until).contains(&point.at);
+        let marked = self.shifts.iter().chain(self.earlier_shift).filter(|_| point.mark == Some(Mark::NewNormal));
+        let is_empty_load = self.rule() == RuleName::Volume && point.value == 0.0;
+        marked.chain(&self.trial).find(holds).is_some_and(|shift| shift.is_empty || !is_empty_load)
+    }
+
+    /// Brings a figure of the point at `index` to the level of every later new normal.
+    pub fn moved(&self, index: usize, figure: f64) -> f64 {
+        let later = self.shifts.iter().chain(&self.trial).filter(|shift| self.points[index].at < shift.since);
+        later.fold(figure, |figure, shift| shift.adjustment.apply(figure))
+    }
+
+    pub fn value(&self, index: usize) -> f64 {
+        self.moved(index, self.points[index].value)
+    }
+
+    /// The newest points from before the unresolved anomaly.
+    pub fn recent(&self) -> Range<usize> {
+        self.settled.saturating_sub(RECENT_POINTS)..self.settled
+    }
+
+    /// One point a day at this time of day, from before the unresolved anomaly.
+    pub fn daily(&self) -> impl Iterator<Item = usize> {
+        self.days.on(|_| true).filter(|index| *index < self.settled)
+    }
+
+    /// Usual points spread evenly over the window, oldest first.
+    pub fn overview(&self) -> impl Iterator<Item = usize> {
+        let picks = self.settled.min(OVERVIEW_POINTS);
+        let spread_out = (0..picks).map(move |pick| pick * self.settled / picks);
+        spread_out.filter(|index| self.standing(*index) == Standing::Usual)
+    }
+
+    /// 8, except that a running total can't be judged until there is a day to compare it with.
+    pub fn points_needed(&self) -> usize {
+        let in_first_day = self.points.first().is_some_and(|first| seconds_between(first.at, self.at) < DAY);
+        let has_yesterday = || self.days.on(|_| true).next().is_some();
+        if self.rule() != RuleName::Unusual || !in_first_day || has_yesterday() || !self.is_running_total() {
+            return MIN_POINTS;
+        }
+        ((DAY / self.days.gap.max(1)) as usize).max(self.points.len() + 1).max(MIN_POINTS)
+    }
+
+    /// The last usual value of a custom measure that has risen and never fallen.
+    pub fn growing_total(&self) -> Option<f64> {
+        if self.rule() != RuleName::Unusual {
+            return None;
+        }
+        let last =
+            self.recent().rfind(|index| self.standing(*index) == Standing::Usual).map(|index| self.value(index))?;
+        let values = || self.overview().map(|index| self.value(index)).chain([last]);
+        (values().is_sorted() && values().next()? < last).then_some(last)
+    }
+
+    /// Whether the values have climbed by a quarter or more, and only ever fell to start again.
+    fn is_running_total(&self) -> bool {
+        let values: Vec<f64> = self.overview().map(|index| self.value(index)).collect();
+        let rises = values.windows(2).filter(|pair| pair[1] > pair[0]).count();
+        let falls = || values.windows(2).filter(|pair| pair[1] < pair[0]);
+        let least = values.iter().copied().fold(f64::MAX, f64::min);
+        let restarts_once = falls().count() <= 1 && falls().all(|pair| pair[1] < pair[0] / 2.0);
+        rises >= 2 && restarts_once && least >= 0.0 && values.iter().any(|value| *value > least * 1.25)
+    }
+}
