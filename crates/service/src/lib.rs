@@ -1,0 +1,77 @@
+//! Use cases, rights and background workers.
+//!
+//! Every method that touches an environment takes an [`Access`] and checks its right first.
+
+mod access;
+mod anomalies;
+mod audit;
+mod charts;
+mod clock;
+mod connections;
+mod environments;
+mod error;
+mod freshness;
+mod ingest;
+mod ledger;
+mod monitors;
+mod workers;
+
+use std::sync::Arc;
+
+pub use access::*;
+pub use anomalies::*;
+pub use charts::{Chart, Unit};
+pub use clock::Clock;
+pub use connections::*;
+pub use environments::EnvironmentSettings;
+pub use error::{Error, Result};
+pub use monitors::*;
+/// The stored records, which are also what the service answers with.
+pub use tidemark_store as store;
+use tidemark_store::{Location, Store};
+use url::Url;
+pub use workers::Workers;
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub database: Location,
+    /// Where people reach this install, for links.
+    pub public_url: Url,
+    pub clock: Clock,
+}
+
+#[derive(Debug, Clone)]
+pub struct Service {
+    store: Store,
+    config: Arc<Config>,
+}
+
+impl Service {
+    pub async fn open(config: Config) -> Result<Self> {
+        let service = Self { store: Store::open(&config.database).await?, config: Arc::new(config) };
+        service.ensure_first_environment().await?;
+        Ok(service)
+    }
+
+    pub fn now(&self) -> jiff::Timestamp {
+        self.config.clock.now()
+    }
+
+    pub fn public_url(&self) -> &Url {
+        &self.config.public_url
+    }
+
+    /// The public address of a path that starts with a slash.
+    pub fn link_to(&self, path: &str) -> String {
+        format!("{}{path}", self.public_url().as_str().trim_end_matches('/'))
+    }
+
+    pub async fn check_health(&self) -> Result<()> {
+        self.store.read().environments().await?;
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        self.store.close().await;
+    }
+}

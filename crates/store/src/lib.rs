@@ -1,0 +1,45 @@
+//! All of Tidemark's own SQL, each query written once for SQLite and PostgreSQL.
+
+#[macro_use]
+mod record;
+
+mod anomalies;
+mod audit;
+mod connections;
+mod db;
+mod environments;
+mod error;
+mod ids;
+mod logins;
+mod monitors;
+mod open;
+mod paging;
+mod people;
+mod points;
+mod retention;
+mod roles;
+#[cfg(feature = "scratch")]
+pub mod scratch;
+mod series;
+mod syncs;
+mod timeline;
+mod tokens;
+
+pub use anomalies::*;
+pub use audit::*;
+pub use connections::*;
+pub use db::Db;
+pub use environments::*;
+pub use error::{Error, Result};
+pub use ids::*;
+pub use logins::*;
+pub use monitors::*;
+pub use open::{Location, Store};
+pub use paging::{Cursor, Page, Paging};
+pub use people::*;
+pub use points::*;
+pub use roles::*;
+pub use series::*;
+pub use syncs::*;
+pub use timeline::*;
+pub use tokens::*;

@@ -1,0 +1,56 @@
+use tidemark_store::{AuditEntry, AuditEntryId, Db, EnvironmentId, Page, Paging, Right};
+
+use crate::{Access, Result, Service};
+
+impl Service {
+    pub async fn audit_log(&self, access: &Access, paging: Paging) -> Result<Page<AuditEntry>> {
+        let environment = access.require(Right::Manage)?;
+        Ok(self.store.read().audit_entries(environment, access.manages_organization(), paging).await?)
+    }
+
+    /// Records a change to the actor's environment, in the transaction that makes it.
+    pub(crate) async fn audit(&self, db: &mut Db, access: &Access, action: &str, detail: String) -> Result<()> {
+        self.add_entry(db, Some(access.environment().id), access.actor().name(), action, detail).await
+    }
+
+    pub(crate) async fn audit_organization(&self, db: &mut Db, actor: &str, action: &str, detail: String) -> Result<()> {
+        self.add_entry(db, None, actor, action, detail).await
+    }
+
+    async fn add_entry(
+        &self,
+        db: &mut Db,
+        environment_id: Option<EnvironmentId>,
+        actor: &str,
+        action: &str,
+        detail: String,
+    ) -> Result<()> {
+        let (actor, action) = (actor.to_owned(), action.to_owned());
+        let entry = AuditEntry { id: AuditEntryId::default(), environment_id, at: self.now(), actor, action, detail };
+        db.add_audit_entry(&entry).await?;
+        Ok(())
+    }
+}
+
+/// Lists what an edit changed, as "sensitivity: medium → high".
+#[derive(Default)]
+pub(crate) struct Changes(Vec<String>);
+
+impl Changes {
+    /// Sets `field` if there is a `new` value, and notes it if that is a change.
+    pub fn set<T: PartialEq>(&mut self, name: &str, field: &mut T, new: Option<T>, show: impl Fn(&T) -> String) {
+        if let Some(new) = new.filter(|new| new != field) {
+            self.0.push(format!("{name}: {} → {}", show(field), show(&new)));
+            *field = new;
+        }
+    }
+
+    pub fn of(&self, subject: &str) -> Option<String> {
+        (!self.0.is_empty()).then(|| format!("{subject} ({})", self.0.join("; ")))
+    }
+}
+
+/// Shows an optional setting, with a word for its absence.
+pub(crate) fn or_word<T: ToString>(word: &'static str) -> impl Fn(&Option<T>) -> String {
+    move |value| value.as_ref().map_or(word.to_owned(), T::to_string)
+}

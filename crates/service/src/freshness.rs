@@ -1,0 +1,98 @@
+//! The Freshness monitor. Each report sets a connection's deadline, and a sweep looks only at those that have passed.
+
+use jiff::{SignedDuration, Timestamp};
+use tidemark_core::{
+    Verdict,
+    freshness::{self, Expectation},
+    words,
+};
+use tidemark_store::{Connection, EnvironmentId, MonitorKind, Outcome, StoredSeries};
+
+use crate::{
+    Result, Service,
+    ledger::{Ledger, Occasion},
+    monitors::{BuiltIns, Effective},
+};
+
+/// History that is posted report by report is not called late in between.
+const PAUSE_IN_HISTORY: SignedDuration = SignedDuration::from_secs(15);
+
+impl Service {
+    pub async fn sweep_freshness(&self) -> Result<()> {
+        for environment in self.store.read().environments_with_series_due(self.now()).await? {
+            self.sweep_environment(environment).await?;
+        }
+        Ok(())
+    }
+
+    async fn sweep_environment(&self, environment: EnvironmentId) -> Result<()> {
+        let mut ledger = self.ledger(environment).await?;
+        let built_ins = BuiltIns::load(&mut ledger.db, &ledger.environment).await?;
+        let mut due = ledger.db.series_due(built_ins.monitor(MonitorKind::Freshness).id, ledger.now).await?;
+        for series in &mut due {
+            let Some(connection) = ledger.db.connection(environment, series.connection_id.unwrap_or_default()).await? else {
+                continue;
+            };
+            let settings = built_ins.settings(MonitorKind::Freshness, connection.id);
+            if let Some(due) = plan(&mut ledger, &connection, settings, series).await? {
+                let finding = due.judge(ledger.now);
+                if finding.verdict == Verdict::Alerting {
+                    series.due_at = None;
+                    let occasion = Occasion { at: ledger.now, sync: None };
+                    ledger.find(series, occasion, &connection.name, finding).await?;
+                }
+            }
+        }
+        ledger.db.save_series(&due).await?;
+        ledger.commit().await
+    }
+}
+
+pub(crate) async fn after_reports(
+    ledger: &mut Ledger,
+    connection: &Connection,
+    settings: Effective,
+    series: &mut StoredSeries,
+    newest_load: Option<Timestamp>,
+) -> Result<()> {
+    if let Some(at) = newest_load {
+        let change = series.state.step(at, Verdict::Ok);
+        ledger.follow_ending(series, change, at).await?;
+    }
+    plan(ledger, connection, settings, series).await?;
+    if series.anomaly_id.is_some() {
+        (series.due_at, series.outcome) = (None, Outcome::Alerting);
+    } else if let Some(arrived) = connection.history_arrived_at {
+        series.due_at = series.due_at.map(|deadline| deadline.max(arrived + PAUSE_IN_HISTORY));
+    }
+    Ok(())
+}
+
+/// Sets the series' deadline and state from the connection's loads.
+async fn plan(
+    ledger: &mut Ledger,
+    connection: &Connection,
+    settings: Effective,
+    series: &mut StoredSeries,
+) -> Result<Option<freshness::Due>> {
+    series.due_at = None;
+    if connection.archived || !settings.enabled {
+        return Ok(None);
+    }
+    let newest = connection.judged_until.unwrap_or(ledger.now);
+    let last_load = ledger.db.last_load(connection.id).await?.unwrap_or(newest);
+    let loads = ledger.db.load_times(connection.id, freshness::LOOKBACK, last_load, newest).await?;
+    series.checked_at = Some(ledger.now);
+    let expectation = freshness::expect(&loads, connection.schedule, settings.sensitivity, &ledger.environment.zone());
+    let (outcome, reason, due) = match expectation {
+        Expectation::Unscheduled => (Outcome::Ok, "Not on a schedule, so never late".to_owned(), None),
+        Expectation::Learning { have, need } => (Outcome::Learning, format!("{have} of {need} loads"), None),
+        Expectation::Due(due) => {
+            let allowed = words::duration(due.deadline.duration_since(due.last_load).as_secs_f64());
+            (Outcome::Ok, format!("Late after {allowed} without a load"), Some(due))
+        }
+    };
+    (series.outcome, series.reason) = (outcome, Some(reason));
+    series.due_at = due.as_ref().map(|due| due.deadline);
+    Ok(due)
+}

@@ -1,0 +1,91 @@
+//! Stores reports, and works out what each one tells that was not known.
+
+use std::collections::HashMap;
+
+use tidemark_core::report::{StreamReport, SyncReport, SyncStatus};
+use tidemark_store::{Connection, Db, StoredSync, SyncId};
+
+use crate::{Result, ledger::Occasion};
+
+pub struct Arrival {
+    pub sync: SyncId,
+    /// The report, or for a repeat only what it filled in.
+    pub news: SyncReport,
+    pub repeat: bool,
+    /// Older than the newest sync judged before this request.
+    pub late: bool,
+}
+
+impl Arrival {
+    pub fn occasion(&self) -> Occasion {
+        Occasion { at: self.news.finished_at, sync: Some(self.sync) }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.news.status == SyncStatus::Succeeded
+    }
+
+    /// Whether Failures counts it.
+    pub fn is_outcome(&self) -> bool {
+        !self.repeat && !self.late && self.news.status != SyncStatus::Cancelled
+    }
+
+    pub fn is_new_load(&self) -> bool {
+        !self.late && self.news.is_load() && (!self.repeat || self.news.rows().is_some())
+    }
+}
+
+/// Returns the arrivals oldest first, without repeats that tell nothing new.
+pub async fn store(db: &mut Db, connection: &Connection, reports: Vec<SyncReport>) -> Result<Vec<Arrival>> {
+    let mut arrivals = Vec::with_capacity(reports.len());
+    let late = |report: &SyncReport| connection.judged_until.is_some_and(|newest| report.finished_at < newest);
+    for report in reports {
+        let sync = StoredSync::new(SyncId::default(), connection.id, report);
+        if let Some(id) = db.add_sync(&sync).await? {
+            arrivals.push(Arrival { sync: id, late: late(&sync.report), news: sync.report, repeat: false });
+        } else if let Some(StoredSync { id, report: mut known, .. }) = db.sync_reported_as(connection.id, &sync.reported_id).await?
+            && let Some(news) = fill_in(&mut known, sync.report)
+        {
+            db.save_sync(&StoredSync::new(id, connection.id, known)).await?;
+            arrivals.push(Arrival { sync: id, late: late(&news), news, repeat: true });
+        }
+    }
+    arrivals.sort_by_key(|arrival| (arrival.news.finished_at, arrival.sync));
+    Ok(arrivals)
+}
+
+/// Fills the gaps in `known`, and returns a report of only what was filled in, if anything was.
+fn fill_in(known: &mut SyncReport, again: SyncReport) -> Option<SyncReport> {
+    let before = known.clone();
+    let mut news = SyncReport {
+        started_at: fill(&mut known.started_at, again.started_at.filter(|started| *started <= before.finished_at)),
+        error: fill(&mut known.error, again.error),
+        schedule: fill(&mut known.schedule, again.schedule),
+        streams: Vec::new(),
+        ..before.clone()
+    };
+    let positions: HashMap<_, _> = before.streams.iter().zip(0..).map(|(stream, index)| (&stream.name, index)).collect();
+    for stream in again.streams {
+        if let Some(&index) = positions.get(&stream.name) {
+            let known: &mut StreamReport = &mut known.streams[index];
+            news.streams.push(StreamReport {
+                rows: fill(&mut known.rows, stream.rows),
+                rejected: fill(&mut known.rejected, stream.rejected),
+                schema: fill(&mut known.schema, stream.schema),
+                name: stream.name,
+            });
+        } else {
+            known.streams.push(stream.clone());
+            news.streams.push(stream);
+        }
+    }
+    (*known != before).then_some(news)
+}
+
+fn fill<T: Clone>(known: &mut Option<T>, again: Option<T>) -> Option<T> {
+    if known.is_some() {
+        return None;
+    }
+    known.clone_from(&again);
+    again
+}

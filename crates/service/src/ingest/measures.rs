@@ -1,0 +1,95 @@
+//! The monitors that judge a number from each successful sync: Volume, Rejected records and Duration.
+
+use tidemark_core::{Point, Series, State, report::SyncReport, words};
+use tidemark_store::{MonitorKind, Outcome, StoredSeries};
+
+use super::{arrivals::Arrival, watched::Watched};
+use crate::{
+    BUILT_INS, Result,
+    ledger::{Ledger, Measured},
+};
+
+pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[Arrival]) -> Result<()> {
+    let successes: Vec<_> = arrivals.iter().filter(|arrival| arrival.succeeded()).collect();
+    let (Some(first), Some(last)) = (successes.first(), successes.last()) else { return Ok(()) };
+
+    for (kind, rule) in BUILT_INS.iter().filter_map(|built_in| Some((built_in.kind, built_in.rule?))) {
+        let settings = watched.built_ins.settings(kind, watched.connection.id);
+        let judge = settings.judge(rule, &ledger.environment);
+
+        let mut by_stream = std::collections::BTreeMap::<Option<&str>, Vec<(&Arrival, f64)>>::new();
+        for arrival in &successes {
+            for (stream, value) in readings(kind, &arrival.news) {
+                by_stream.entry(stream).or_default().push((arrival, value));
+            }
+        }
+        let mut loaded: Vec<StoredSeries> = Vec::with_capacity(by_stream.len());
+        for stream in by_stream.keys() {
+            let stream = stream.map(|name| watched.streams[name].id);
+            loaded.push(watched.series(ledger, kind, stream).await?.clone());
+        }
+        let (from, until) = (first.news.finished_at, last.news.finished_at);
+        let mut histories = ledger.db.histories(&loaded.iter().collect::<Vec<_>>(), judge.lookback(), from, until).await?;
+
+        for ((stream, readings), loaded) in by_stream.into_iter().zip(loaded) {
+            let subject = stream.unwrap_or(&watched.connection.name).to_owned();
+            let stored = watched.series(ledger, kind, loaded.stream_id).await?;
+            let series = &mut Series::new(histories.remove(&stored.id).unwrap_or_default(), State::default());
+            for (arrival, value) in readings {
+                let live = !arrival.late && settings.enabled && stored.enabled;
+                if arrival.news.backfill {
+                    if live && stored.anomaly_id.is_some() && repairs(kind, value) {
+                        let change = stored.state.repair();
+                        stored.outcome = Outcome::Ok;
+                        ledger.follow_ending(stored, change, arrival.news.finished_at).await?;
+                    }
+                } else if live {
+                    let measured = Measured { stored, series, judge: &judge };
+                    ledger.measure(measured, arrival.occasion(), value, |point| headline(kind, &subject, point)).await?;
+                } else {
+                    ledger.learn(Measured { stored, series, judge: &judge }, arrival.occasion(), value);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What a report measured, by stream. A count that was not reported is no reading.
+fn readings(kind: MonitorKind, report: &SyncReport) -> Vec<(Option<&str>, f64)> {
+    if kind == MonitorKind::Duration {
+        return report.seconds().map(|seconds| (None, seconds)).into_iter().collect();
+    }
+    let counts = report.streams.iter().filter_map(|stream| {
+        let count = if kind == MonitorKind::Volume { stream.rows } else { stream.rejected };
+        Some((Some(stream.name.as_str()), count? as f64))
+    });
+    counts.collect()
+}
+
+/// Whether a backfill with this reading mends an anomaly.
+fn repairs(kind: MonitorKind, value: f64) -> bool {
+    match kind {
+        MonitorKind::Volume => value > 0.0,
+        MonitorKind::RejectedRecords => value == 0.0,
+        _ => false,
+    }
+}
+
+fn headline(kind: MonitorKind, subject: &str, point: &Point) -> String {
+    let (low, high) = (point.low.unwrap_or(0.0).ceil(), point.high.unwrap_or(0.0).floor());
+    match kind {
+        MonitorKind::Volume if point.value == 0.0 => {
+            format!("{subject} loaded no rows, usually {} to {}", words::number(low.max(1.0)), words::number(high.max(1.0)))
+        }
+        MonitorKind::Volume => {
+            let rows = words::count(point.value, "row");
+            format!("{subject} loaded {rows}, usually {} to {}", words::number(low), words::number(high))
+        }
+        MonitorKind::RejectedRecords => {
+            let usual = if high < 1.0 { "none".to_owned() } else { format!("at most {}", words::number(high)) };
+            format!("{subject} had {} rejected, usually {usual}", words::count(point.value, "record"))
+        }
+        _ => format!("{subject} took {}, usually at most {}", words::duration(point.value), words::duration(high)),
+    }
+}

@@ -1,0 +1,251 @@
+//! The one transaction in which a check or a person changes an environment's points and anomalies.
+
+use jiff::{SignedDuration, Timestamp};
+use tidemark_core::{Change, Ending, Explanation, Finding, Judge, Mark, Point, Series, Verdict, schema::Difference};
+use tidemark_store::{
+    Anomaly, AnomalyId, Db, Environment, EnvironmentId, Event, EventId, EventKind, NamedAnomaly, NewPoint, Notice,
+    Resolution, Status, StoredSeries, SyncId,
+};
+
+use crate::{Error, Result, Service, resolution_words};
+
+/// An anomaly with no point younger than this is history, and nobody is told of it.
+pub const RECENT: SignedDuration = SignedDuration::from_hours(24);
+
+pub struct Ledger {
+    pub db: Db,
+    pub environment: Environment,
+    pub now: Timestamp,
+    pub opened: Vec<AnomalyId>,
+    /// Written in bulk, before anything that must see them.
+    unwritten_points: Vec<NewPoint>,
+}
+
+/// When a check took place, and the sync it was about.
+#[derive(Debug, Clone, Copy)]
+pub struct Occasion {
+    pub at: Timestamp,
+    pub sync: Option<SyncId>,
+}
+
+/// What an anomaly keeps of its first point.
+pub struct Opening {
+    pub headline: String,
+    pub value: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub explanation: Explanation,
+    pub difference: Option<Difference>,
+    pub lasting: bool,
+}
+
+impl Opening {
+    pub fn of(subject: &str, Finding { headline, value, high, explanation, .. }: Finding) -> Self {
+        let headline = format!("{subject} {headline}");
+        Self { headline, value, low: None, high, explanation, difference: None, lasting: true }
+    }
+}
+
+/// A series of numbers with its history loaded.
+pub struct Measured<'a> {
+    pub stored: &'a mut StoredSeries,
+    pub series: &'a mut Series,
+    pub judge: &'a Judge,
+}
+
+impl Service {
+    pub(crate) async fn ledger(&self, environment: EnvironmentId) -> Result<Ledger> {
+        let mut db = self.store.write().await?;
+        let environment = db.lock_environment(environment).await?.ok_or_else(|| Error::missing("such environment"))?;
+        Ok(Ledger { db, environment, now: self.now(), opened: Vec::new(), unwritten_points: Vec::new() })
+    }
+}
+
+impl Ledger {
+    pub async fn commit(mut self) -> Result<()> {
+        self.write_points().await?;
+        Ok(self.db.commit().await?)
+    }
+
+    pub async fn write_points(&mut self) -> Result<()> {
+        Ok(self.db.add_points(&std::mem::take(&mut self.unwritten_points)).await?)
+    }
+
+    /// Judges a value, and opens, feeds or ends the series' anomaly.
+    pub async fn measure(
+        &mut self,
+        Measured { stored, series, judge }: Measured<'_>,
+        occasion: Occasion,
+        value: f64,
+        headline: impl FnOnce(&Point) -> String,
+    ) -> Result<Point> {
+        let Occasion { at, .. } = occasion;
+        series.state = std::mem::take(&mut stored.state);
+        let step = series.step(judge, at, value);
+        stored.state = series.state.clone();
+        stored.outcome = step.point.verdict.into();
+        stored.checked_at = Some(at);
+        stored.reason = (step.point.verdict == Verdict::Learning).then(|| {
+            let (have, need) = series.progress(judge, at + SignedDuration::from_millis(1));
+            format!("{} of {need} points", have.min(need))
+        });
+        let opening = || Opening {
+            headline: headline(&step.point),
+            value: Some(value),
+            low: step.point.low,
+            high: step.point.high,
+            explanation: series.explain(judge, at, value),
+            difference: None,
+            lasting: true,
+        };
+        let anomaly = self.follow(stored, step.change, occasion, opening).await?;
+        self.keep_point(stored, occasion, step.point, anomaly);
+        Ok(step.point)
+    }
+
+    /// Adds a value to the baseline and changes no state.
+    pub fn learn(&mut self, Measured { stored, series, judge }: Measured<'_>, occasion: Occasion, value: f64) {
+        self.keep_point(stored, occasion, series.learn(judge, occasion.at, value), None);
+    }
+
+    fn keep_point(&mut self, stored: &mut StoredSeries, occasion: Occasion, point: Point, anomaly: Option<AnomalyId>) {
+        stored.first_at = Some(stored.first_at.map_or(point.at, |first| first.min(point.at)));
+        self.unwritten_points.push(NewPoint { series: stored.id, sync: occasion.sync, anomaly, point });
+    }
+
+    /// Steps a series that has a verdict but no points, such as Failures.
+    pub async fn find(&mut self, stored: &mut StoredSeries, occasion: Occasion, subject: &str, finding: Finding) -> Result<()> {
+        let change = stored.state.step(occasion.at, finding.verdict);
+        stored.checked_at = Some(occasion.at);
+        stored.reason = None;
+        stored.outcome = if finding.verdict == Verdict::Alerting { Verdict::Alerting } else { Verdict::Ok }.into();
+        self.follow(stored, change, occasion, || Opening::of(subject, finding)).await.map(drop)
+    }
+
+    /// Makes the stored anomaly follow the core's step. Returns the anomaly that the point belongs to.
+    async fn follow(
+        &mut self,
+        stored: &mut StoredSeries,
+        change: Change,
+        occasion: Occasion,
+        opening: impl FnOnce() -> Opening,
+    ) -> Result<Option<AnomalyId>> {
+        match (change, stored.anomaly_id) {
+            (Change::Opened, _) => stored.anomaly_id = Some(self.open(stored, occasion, opening()).await?),
+            (Change::Continued, Some(id)) => {
+                let mut anomaly = self.anomaly(id).await?.anomaly;
+                anomaly.last_at = occasion.at;
+                anomaly.points += 1;
+                anomaly.notice = anomaly.notice.max(self.notice_for(occasion.at));
+                self.db.save_anomaly(&anomaly).await?;
+            }
+            _ => {
+                self.follow_ending(stored, change, occasion.at).await?;
+                return Ok(None);
+            }
+        }
+        Ok(stored.anomaly_id)
+    }
+
+    /// Resolves the series' anomaly if the step ended it.
+    pub async fn follow_ending(&mut self, stored: &mut StoredSeries, change: Change, at: Timestamp) -> Result<()> {
+        if let Change::Ended(ending) = change
+            && let Some(id) = stored.anomaly_id.take()
+        {
+            let mut anomaly = self.anomaly(id).await?.anomaly;
+            if ending == Ending::BecameUsual {
+                self.write_points().await?;
+                self.db.mark_points(&anomaly, Some(Mark::NewNormal)).await?;
+            }
+            let at = at.max(anomaly.at);
+            self.resolve(&mut anomaly, ending.into(), at, None).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn open(&mut self, series: &StoredSeries, occasion: Occasion, opening: Opening) -> Result<AnomalyId> {
+        let Opening { headline, value, low, high, explanation, difference, lasting } = opening;
+        let anomaly = Anomaly {
+            id: AnomalyId::default(),
+            environment_id: self.environment.id,
+            monitor_id: series.monitor_id,
+            series_id: series.id,
+            connection_id: series.connection_id,
+            sync_id: occasion.sync,
+            lasting,
+            status: Status::Open,
+            notice: self.notice_for(occasion.at),
+            at: occasion.at,
+            value,
+            low,
+            high,
+            headline,
+            summary: explanation.summary.clone(),
+            last_at: occasion.at,
+            points: 1,
+            acknowledged_by: None,
+            ending: None,
+            ended_at: None,
+            difference,
+        };
+        let id = self.db.add_anomaly(&anomaly, &explanation).await?;
+        self.note_at(id, occasion.at, EventKind::Opened, None, "Opened").await?;
+        self.opened.push(id);
+        Ok(id)
+    }
+
+    fn notice_for(&self, point_at: Timestamp) -> Notice {
+        if self.now.duration_since(point_at) < RECENT { Notice::Due } else { Notice::History }
+    }
+
+    pub async fn resolve(&mut self, anomaly: &mut Anomaly, why: Resolution, at: Timestamp, actor: Option<&str>) -> Result<()> {
+        anomaly.ending = Some(why);
+        self.end(anomaly, Status::Resolved, at).await?;
+        self.note_at(anomaly.id, at, EventKind::Resolved, actor, &format!("Resolved: {}", resolution_words(why))).await
+    }
+
+    pub async fn end(&mut self, anomaly: &mut Anomaly, status: Status, at: Timestamp) -> Result<()> {
+        anomaly.status = status;
+        anomaly.ended_at = Some(at);
+        Ok(self.db.save_anomaly(anomaly).await?)
+    }
+
+    /// Frees the series of an anomaly that is being closed by something other than a check.
+    pub async fn release(&mut self, anomaly: &Anomaly, until_healthy: bool) -> Result<()> {
+        if let Some(mut series) = self.db.series(anomaly.series_id).await?
+            && series.anomaly_id == Some(anomaly.id)
+        {
+            series.anomaly_id = None;
+            series.state.close(until_healthy);
+            self.db.save_series(&[series]).await?;
+        }
+        Ok(())
+    }
+
+    /// Resolves an anomaly whose monitor will not look at it again.
+    pub async fn abandon(&mut self, mut anomaly: Anomaly, why: Resolution, actor: &str) -> Result<()> {
+        self.release(&anomaly, false).await?;
+        self.resolve(&mut anomaly, why, self.now, Some(actor)).await
+    }
+
+    pub async fn anomaly(&mut self, id: AnomalyId) -> Result<NamedAnomaly> {
+        self.db.anomaly(self.environment.id, id).await?.ok_or_else(|| Error::missing(format!("anomaly {id}")))
+    }
+
+    pub async fn note(&mut self, anomaly: AnomalyId, kind: EventKind, actor: Option<&str>, text: &str) -> Result<()> {
+        self.note_at(anomaly, self.now, kind, actor, text).await
+    }
+
+    async fn note_at(
+        &mut self,
+        anomaly_id: AnomalyId,
+        at: Timestamp,
+        kind: EventKind,
+        actor: Option<&str>,
+        text: &str,
+    ) -> Result<()> {
+        let (actor, text) = (actor.map(str::to_owned), text.to_owned());
+        self.db.add_event(&Event { id: EventId::default(), anomaly_id, at, kind, actor, text }).await?;
+        Ok(())
+    }
+}

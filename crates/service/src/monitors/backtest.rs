@@ -1,0 +1,84 @@
+//! What a built-in monitor would have done over the last 30 days, with settings that are not saved yet.
+
+use jiff::Timestamp;
+use tidemark_core::{Backtest, Judge, Lookback, Sensitivity, Verdict, backtest};
+use tidemark_store::{MonitorKind, Right};
+
+use super::{BuiltIn, connection_named, monitor_by_slug};
+use crate::{
+    Access, Chart, Error, Result, Service, Unit,
+    charts::{BACKTEST_SHOWN, BACKTEST_WARM_UP, gaps},
+};
+
+const SYNCS_SHOWN: usize = 90;
+
+#[derive(Debug, Clone)]
+pub struct BacktestChart {
+    pub chart: Chart,
+    /// How many it would have opened, where settings make a difference.
+    pub anomalies: Option<usize>,
+    /// One when each opens and one when it ends.
+    pub messages: usize,
+}
+
+impl BacktestChart {
+    /// Leaves out the warm-up before `from`.
+    pub(crate) fn since(from: Timestamp, Backtest { mut checks, mut anomalies, .. }: Backtest, unit: Unit) -> Self {
+        checks.retain(|check| check.at >= from);
+        anomalies.retain(|anomaly| anomaly.last_at >= from);
+        let messages = anomalies.len() + anomalies.iter().filter(|anomaly| anomaly.ended.is_some()).count();
+        Self { chart: Chart::Values(checks, unit), anomalies: Some(anomalies.len()), messages }
+    }
+
+    fn without_settings(chart: Chart) -> Self {
+        Self { chart, anomalies: None, messages: 0 }
+    }
+}
+
+impl Service {
+    pub async fn backtest_built_in(
+        &self,
+        access: &Access,
+        slug: &str,
+        (connection, stream): (&str, Option<&str>),
+        sensitivity: Sensitivity,
+    ) -> Result<BacktestChart> {
+        let environment = access.require(Right::View)?;
+        let mut db = self.store.read();
+        let monitor = monitor_by_slug(&mut db, environment, slug).await?;
+        let built_in = BuiltIn::of(monitor.kind).ok_or_else(|| Error::missing(format!("built-in monitor “{slug}”")))?;
+        let connection = connection_named(&mut db, environment, connection).await?;
+        let newest = connection.judged_until.unwrap_or(self.now());
+        let from = newest - BACKTEST_SHOWN;
+
+        let Some(rule) = built_in.rule else {
+            return Ok(match monitor.kind {
+                MonitorKind::Freshness => {
+                    let checks = gaps(&mut db, access.environment(), connection.id, sensitivity, from, self.now()).await?;
+                    let late = checks.iter().filter(|check| check.verdict == Verdict::Alerting).count();
+                    let still_late = checks.last().is_some_and(|check| check.verdict == Verdict::Alerting);
+                    let chart = Chart::Values(checks, Unit::Seconds);
+                    BacktestChart { chart, anomalies: Some(late), messages: 2 * late - usize::from(still_late) }
+                }
+                MonitorKind::Failures => {
+                    BacktestChart::without_settings(Chart::Syncs(db.syncs_around(connection.id, newest, SYNCS_SHOWN, 0).await?))
+                }
+                _ => BacktestChart::without_settings(Chart::Nothing),
+            });
+        };
+
+        let stream = match stream.filter(|_| built_in.per_stream) {
+            Some(name) => Some(crate::connections::stream_named(&mut db, &connection, name).await?.id),
+            None => None,
+        };
+        let series = db.series_of_connection(connection.id).await?;
+        let Some(series) = series.iter().find(|series| (series.monitor_id, series.stream_id) == (monitor.id, stream)) else {
+            return Ok(BacktestChart::without_settings(Chart::Nothing));
+        };
+        let judge = Judge { rule, sensitivity, zone: access.environment().zone() };
+        let warm_up = Lookback { span: BACKTEST_WARM_UP, ..judge.lookback() };
+        let points = db.histories(&[series], warm_up, from, newest).await?.remove(&series.id).unwrap_or_default();
+        let replayed = backtest(&judge, points.iter().map(|point| (point.at, Some(point.value))));
+        Ok(BacktestChart::since(from, replayed, Unit::of(monitor.kind)))
+    }
+}

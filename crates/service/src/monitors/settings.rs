@@ -1,0 +1,145 @@
+//! A monitor's settings, and how a connection inherits or overrides them.
+
+use jiff::Timestamp;
+use tidemark_core::{Judge, Rule, Sensitivity};
+use tidemark_store::{Environment, Monitor, Outcome, Override, Resolution, Right, StoredSeries, Within};
+
+use super::{BuiltIn, BuiltIns, Mute, connection_named, monitor_by_slug};
+use crate::{
+    Access, Error, Result, Service,
+    audit::{Changes, or_word},
+    ledger::Ledger,
+};
+
+/// What applies once inheritance is worked out.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Effective {
+    pub enabled: bool,
+    pub sensitivity: Sensitivity,
+    mute: Option<Mute>,
+}
+
+impl Effective {
+    pub fn of(environment: &Environment, monitor: &Monitor, overridden: Option<&Override>) -> Self {
+        let for_all = monitor.muted_until.map(|until| Mute { until, one_connection: false });
+        let for_one = overridden.and_then(|own| own.muted_until).map(|until| Mute { until, one_connection: true });
+        Self {
+            enabled: overridden.and_then(|own| own.enabled).unwrap_or(monitor.enabled),
+            sensitivity: overridden.and_then(|own| own.sensitivity).or(monitor.sensitivity).unwrap_or(environment.sensitivity),
+            mute: for_all.into_iter().chain(for_one).max_by_key(|mute| mute.until),
+        }
+    }
+
+    pub fn mute_at(&self, now: Timestamp) -> Option<Mute> {
+        self.mute.filter(|mute| mute.until > now)
+    }
+
+    pub fn judge(&self, rule: Rule, environment: &Environment) -> Judge {
+        Judge { rule, sensitivity: self.sensitivity, zone: environment.zone() }
+    }
+}
+
+/// Fields that are None stay as they are.
+#[derive(Debug, Clone, Default)]
+pub struct MonitorPatch {
+    pub enabled: Option<bool>,
+    /// `Some(None)` goes back to the environment's.
+    pub sensitivity: Option<Option<Sensitivity>>,
+}
+
+/// Fields that are None are inherited.
+#[derive(Debug, Clone, Default)]
+pub struct OverrideSettings {
+    pub enabled: Option<bool>,
+    pub sensitivity: Option<Sensitivity>,
+}
+
+fn check_sensitivity(monitor: &Monitor, sensitivity: Option<Sensitivity>) -> Result<()> {
+    if sensitivity.is_some() && BuiltIn::of(monitor.kind).is_some_and(|built_in| !built_in.has_sensitivity) {
+        return Err(Error::invalid("sensitivity", format!("{} has no range, so it has no sensitivity.", monitor.name)));
+    }
+    Ok(())
+}
+
+fn on_or_off(enabled: &bool) -> String {
+    if *enabled { "on" } else { "off" }.to_owned()
+}
+
+impl Service {
+    pub async fn update_monitor(&self, access: &Access, slug: &str, patch: MonitorPatch) -> Result<()> {
+        let environment = access.require(Right::EditMonitors)?;
+        let mut ledger = self.ledger(environment).await?;
+        let mut monitor = monitor_by_slug(&mut ledger.db, environment, slug).await?;
+        check_sensitivity(&monitor, patch.sensitivity.flatten())?;
+        let mut changes = Changes::default();
+        changes.set("switch", &mut monitor.enabled, patch.enabled, on_or_off);
+        changes.set("sensitivity", &mut monitor.sensitivity, patch.sensitivity, or_word("inherited"));
+        ledger.db.save_monitor(&monitor).await?;
+        self.settings_changed(ledger, access, &monitor, changes.of(&monitor.name)).await
+    }
+
+    pub async fn override_monitor(&self, access: &Access, slug: &str, connection: &str, new: OverrideSettings) -> Result<()> {
+        let environment = access.require(Right::EditMonitors)?;
+        let mut ledger = self.ledger(environment).await?;
+        let monitor = built_in_by_slug(&mut ledger, slug).await?;
+        let connection = connection_named(&mut ledger.db, environment, connection).await?;
+        check_sensitivity(&monitor, new.sensitivity)?;
+        let mut own = ledger.db.override_for(monitor.id, connection.id).await?;
+        let mut changes = Changes::default();
+        let switch = |enabled: &Option<bool>| enabled.as_ref().map_or("inherited".to_owned(), on_or_off);
+        changes.set("switch", &mut own.enabled, Some(new.enabled), switch);
+        changes.set("sensitivity", &mut own.sensitivity, Some(new.sensitivity), or_word("inherited"));
+        ledger.db.save_override(own).await?;
+        let detail = changes.of(&format!("{} on {}", monitor.name, connection.name));
+        self.settings_changed(ledger, access, &monitor, detail).await
+    }
+
+    /// Switches a built-in monitor on or off for one stream alone.
+    pub async fn switch_stream(&self, access: &Access, slug: &str, connection: &str, stream: &str, enabled: bool) -> Result<()> {
+        let environment = access.require(Right::EditMonitors)?;
+        let mut ledger = self.ledger(environment).await?;
+        let monitor = built_in_by_slug(&mut ledger, slug).await?;
+        if !BuiltIn::of(monitor.kind).is_some_and(|built_in| built_in.per_stream) {
+            return Err(Error::invalid("stream", format!("{} watches whole connections.", monitor.name)));
+        }
+        let connection = connection_named(&mut ledger.db, environment, connection).await?;
+        let stream = crate::connections::stream_named(&mut ledger.db, &connection, stream).await?;
+        let mut known = ledger.db.series_of_connection(connection.id).await?.into_iter();
+        let mut series = match known.find(|series| (series.monitor_id, series.stream_id) == (monitor.id, Some(stream.id))) {
+            Some(series) => series,
+            None => {
+                let new = StoredSeries { outcome: Outcome::Ok, ..StoredSeries::new(monitor.id, Some(connection.id), Some(stream.id)) };
+                StoredSeries { id: ledger.db.add_series(&new).await?, ..new }
+            }
+        };
+        let mut changes = Changes::default();
+        changes.set("switch", &mut series.enabled, Some(enabled), on_or_off);
+        ledger.db.save_series(&[series]).await?;
+        let detail = changes.of(&format!("{} on {} of {}", monitor.name, stream.name, connection.name));
+        self.settings_changed(ledger, access, &monitor, detail).await
+    }
+
+    /// Closes the anomalies of whatever is now off, and commits. With no `detail`, nothing changed.
+    async fn settings_changed(&self, mut ledger: Ledger, access: &Access, monitor: &Monitor, detail: Option<String>) -> Result<()> {
+        let Some(detail) = detail else { return Ok(()) };
+        let environment = ledger.environment.id;
+        let built_ins = BuiltIns::load(&mut ledger.db, &ledger.environment).await?;
+        let within = Within { monitor: Some(monitor.id), connection: None };
+        for found in ledger.db.unresolved_anomalies(environment, within).await? {
+            let series_on = ledger.db.series(found.anomaly.series_id).await?.is_some_and(|series| series.enabled);
+            if !(series_on && built_ins.effective(monitor, found.anomaly.connection_id).enabled) {
+                ledger.abandon(found.anomaly, Resolution::SwitchedOff, access.actor().name()).await?;
+            }
+        }
+        if monitor.kind == tidemark_store::MonitorKind::Freshness {
+            ledger.db.make_freshness_due(environment, ledger.now).await?;
+        }
+        self.audit(&mut ledger.db, access, "Changed a monitor", detail).await?;
+        ledger.commit().await
+    }
+}
+
+async fn built_in_by_slug(ledger: &mut Ledger, slug: &str) -> Result<Monitor> {
+    let monitor = monitor_by_slug(&mut ledger.db, ledger.environment.id, slug).await?;
+    BuiltIn::of(monitor.kind).map(|_| monitor).ok_or_else(|| Error::missing(format!("built-in monitor “{slug}”")))
+}

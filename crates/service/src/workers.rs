@@ -1,0 +1,74 @@
+//! The loops that run beside the web server. Any number of processes may run them on one database.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use tokio::{sync::watch, task::JoinSet};
+
+use crate::{Result, Service, access::ATTEMPT_WINDOW};
+
+pub struct Workers {
+    stop: watch::Sender<bool>,
+    loops: JoinSet<()>,
+}
+
+impl Workers {
+    pub fn start(service: &Service) -> Self {
+        let mut workers = Self { stop: watch::Sender::new(false), loops: JoinSet::new() };
+        workers.every(Duration::from_secs(5), "freshness", service, |service| async move { service.sweep_freshness().await });
+        workers.every(Duration::from_secs(3600), "housekeeping", service, |service| async move { service.keep_house().await });
+        workers
+    }
+
+    fn every<Work>(&mut self, pause: Duration, name: &'static str, service: &Service, work: fn(Service) -> Work)
+    where
+        Work: Future<Output = Result<()>> + Send + 'static,
+    {
+        let (service, mut stop) = (service.clone(), self.stop.subscribe());
+        self.loops.spawn(async move {
+            loop {
+                // Its own task, so that a panic costs one round and not the loop.
+                match tokio::spawn(work(service.clone())).await {
+                    Ok(Ok(())) => {}
+                    Ok(Err(error)) => tracing::error!(worker = name, %error, "a round failed"),
+                    Err(error) => tracing::error!(worker = name, %error, "a round panicked"),
+                }
+                tokio::select! {
+                    () = tokio::time::sleep(pause) => {}
+                    _ = stop.changed() => return,
+                }
+            }
+        });
+    }
+
+    /// Lets every loop finish the round it is in.
+    pub async fn stop(self) {
+        self.stop.send_replace(true);
+        self.loops.join_all().await;
+    }
+}
+
+impl Service {
+    /// Deletes expired credentials, and history past an environment's retention.
+    pub async fn keep_house(&self) -> Result<()> {
+        let now = self.now();
+        let mut db = self.store.write().await?;
+        db.delete_expired_credentials(now, now - ATTEMPT_WINDOW).await?;
+        db.commit().await?;
+
+        for environment in self.store.read().environments().await? {
+            let Some(days) = environment.retention_days else { continue };
+            let cutoff = now - SignedDuration::from_hours(24 * days);
+            // One short transaction each, so that reports are not kept waiting.
+            for series in self.store.read().series_reaching_before(environment.id, cutoff).await? {
+                let mut db = self.store.write().await?;
+                db.forget_series_before(series, cutoff).await?;
+                db.commit().await?;
+            }
+            let mut ledger = self.ledger(environment.id).await?;
+            ledger.db.forget_before(environment.id, cutoff).await?;
+            ledger.commit().await?;
+        }
+        Ok(())
+    }
+}

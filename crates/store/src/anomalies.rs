@@ -1,0 +1,186 @@
+use jiff::Timestamp;
+use tidemark_core::{Ending, Explanation, named_enum, schema::Difference};
+
+use crate::{
+    AnomalyId, ConnectionId, Db, EnvironmentId, MonitorId, MonitorKind, Page, Paging, Result, SeriesId, StreamId,
+    SyncId, Within,
+    db::Conditions,
+    record::{FromRow, Record, Row},
+};
+
+named_enum! {
+    pub enum Status {
+        Open = "open",
+        Acknowledged = "acknowledged",
+        Resolved = "resolved",
+        Dismissed = "dismissed",
+    }
+}
+
+impl Status {
+    pub fn is_unresolved(self) -> bool {
+        matches!(self, Self::Open | Self::Acknowledged)
+    }
+}
+
+named_enum! {
+    /// Why an anomaly is resolved.
+    pub enum Resolution {
+        Recovered = "recovered",
+        BecameUsual = "became_usual",
+        BaselineMoved = "baseline_moved",
+        Repaired = "repaired",
+        NewNormal = "new_normal",
+        Acknowledged = "acknowledged",
+        SwitchedOff = "switched_off",
+        Redefined = "redefined",
+        Overtaken = "overtaken",
+    }
+}
+
+impl From<Ending> for Resolution {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Recovered => Self::Recovered,
+            Ending::BecameUsual => Self::BecameUsual,
+            Ending::BaselineMoved => Self::BaselineMoved,
+            Ending::Repaired => Self::Repaired,
+        }
+    }
+}
+
+named_enum! {
+    /// Whether an anomaly has been announced.
+    pub enum Notice {
+        /// It has had no recent point, so it is only history.
+        History = "history",
+        Due = "due",
+        Given = "given",
+    }
+}
+
+stored_by_name!(Status, Resolution, Notice);
+
+record! {
+    /// The time and figures are those of its first point.
+    pub struct Anomaly {
+        pub id: AnomalyId,
+        pub environment_id: EnvironmentId,
+        pub monitor_id: MonitorId,
+        pub series_id: SeriesId,
+        pub connection_id: Option<ConnectionId>,
+        pub sync_id: Option<SyncId>,
+        pub lasting: bool,
+        pub status: Status,
+        pub notice: Notice,
+        pub at: Timestamp,
+        pub value: Option<f64>,
+        pub low: Option<f64>,
+        pub high: Option<f64>,
+        pub headline: String,
+        pub summary: String,
+        pub last_at: Timestamp,
+        pub points: i64,
+        pub acknowledged_by: Option<String>,
+        pub ending: Option<Resolution>,
+        pub ended_at: Option<Timestamp>,
+        pub difference: Option<Difference>,
+    }
+}
+
+/// An anomaly with the names of what it is about.
+#[derive(Debug, Clone, PartialEq)]
+pub struct NamedAnomaly {
+    pub anomaly: Anomaly,
+    pub monitor_slug: String,
+    pub monitor_name: String,
+    pub kind: MonitorKind,
+    pub connection: Option<String>,
+    pub stream: Option<String>,
+    pub stream_id: Option<StreamId>,
+}
+
+impl FromRow for NamedAnomaly {
+    fn from_row(row: &Row, next: &mut usize) -> Result<Self> {
+        let (anomaly, (monitor_slug, monitor_name, kind), (connection, stream, stream_id)) = FromRow::from_row(row, next)?;
+        Ok(Self { anomaly, monitor_slug, monitor_name, kind, connection, stream, stream_id })
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct AnomalyFilter {
+    pub status: Option<Status>,
+    pub within: Within,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl AnomalyFilter {
+    fn conditions(&self, environment: EnvironmentId) -> Conditions {
+        (self.within.conditions().and("t.environment_id = ?", params![environment]))
+            .and_some("t.status = ?", self.status)
+            .and_some("t.at >= ?", self.since)
+            .and_some("t.at < ?", self.until)
+    }
+}
+
+pub(crate) const UNRESOLVED: &str = "t.status IN ('open', 'acknowledged')";
+
+impl Db {
+    pub async fn add_anomaly(&mut self, anomaly: &Anomaly, explanation: &Explanation) -> Result<AnomalyId> {
+        let id = self.insert("anomalies", anomaly).await?;
+        self.execute("INSERT INTO explanations VALUES ($1, $2)", params![id, explanation]).await?;
+        Ok(id)
+    }
+
+    pub async fn save_anomaly(&mut self, anomaly: &Anomaly) -> Result<()> {
+        self.update("anomalies", anomaly).await
+    }
+
+    pub async fn anomaly(&mut self, environment: EnvironmentId, id: AnomalyId) -> Result<Option<NamedAnomaly>> {
+        Ok(self.named_anomalies("WHERE t.environment_id = $1 AND t.id = $2", params![environment, id]).await?.pop())
+    }
+
+    pub async fn explanation(&mut self, id: AnomalyId) -> Result<Explanation> {
+        self.one("SELECT explanation FROM explanations WHERE anomaly_id = $1", params![id]).await
+    }
+
+    pub async fn anomalies(
+        &mut self,
+        environment: EnvironmentId,
+        filter: &AnomalyFilter,
+        paging: Paging,
+    ) -> Result<Page<NamedAnomaly>> {
+        let (rest, params) = paging.clauses(filter.conditions(environment), "at");
+        Ok(paging.page(self.named_anomalies(&rest, params).await?, |found| (found.anomaly.at, found.anomaly.id.0)))
+    }
+
+    pub async fn count_anomalies(&mut self, environment: EnvironmentId, filter: &AnomalyFilter) -> Result<i64> {
+        let conditions = filter.conditions(environment);
+        self.one(&format!("SELECT COUNT(*) FROM anomalies t {}", conditions.sql()), conditions.params).await
+    }
+
+    /// Oldest first.
+    pub async fn unresolved_anomalies(&mut self, environment: EnvironmentId, within: Within) -> Result<Vec<NamedAnomaly>> {
+        // Few are unresolved, so the index on status must lead; narrowing in SQL would tempt the planner off it.
+        let rest = format!("WHERE t.environment_id = $1 AND {UNRESOLVED}");
+        let mut found = self.named_anomalies(&rest, params![environment]).await?;
+        found.retain(|NamedAnomaly { anomaly, .. }| {
+            within.monitor.is_none_or(|monitor| monitor == anomaly.monitor_id)
+                && within.connection.is_none_or(|connection| Some(connection) == anomaly.connection_id)
+        });
+        found.sort_by_key(|found| (found.anomaly.at, found.anomaly.id));
+        Ok(found)
+    }
+
+    pub(crate) async fn named_anomalies(&mut self, rest: &str, params: Vec<crate::record::Value>) -> Result<Vec<NamedAnomaly>> {
+        // Left joins keep the planner starting from the anomalies' own indexes.
+        let sql = format!(
+            "SELECT {}, m.slug, m.name, m.kind, c.name, st.name, st.id FROM anomalies t
+             LEFT JOIN monitors m ON m.id = t.monitor_id LEFT JOIN connections c ON c.id = t.connection_id
+             LEFT JOIN series s ON s.id = t.series_id LEFT JOIN streams st ON st.id = s.stream_id {rest}",
+            Anomaly::columns("t")
+        );
+        self.all(&sql, params).await
+    }
+}

@@ -1,0 +1,86 @@
+use jiff::Timestamp;
+use tidemark_core::{report::Schedule, schema::Watch};
+
+use crate::{ConnectionId, Db, EnvironmentId, Result, StreamId, db::Conditions};
+
+record! {
+    pub struct Connection {
+        pub id: ConnectionId,
+        pub environment_id: EnvironmentId,
+        pub name: String,
+        pub archived: bool,
+        pub schedule: Option<Schedule>,
+        /// The newest sync judged. Older ones that arrive now change no state.
+        pub judged_until: Option<Timestamp>,
+        /// When a report more than a day old last came in.
+        pub history_arrived_at: Option<Timestamp>,
+    }
+}
+
+record! {
+    pub struct Stream {
+        pub id: StreamId,
+        pub connection_id: ConnectionId,
+        pub name: String,
+        pub archived: bool,
+        pub watch: Watch,
+    }
+}
+
+/// A stretch of the connections in order of name.
+#[derive(Debug, Clone, Default)]
+pub struct ConnectionFilter {
+    pub archived: bool,
+    pub name_contains: Option<String>,
+    pub after_name: Option<String>,
+}
+
+impl Db {
+    pub async fn connections(
+        &mut self,
+        environment: EnvironmentId,
+        filter: &ConnectionFilter,
+        limit: usize,
+    ) -> Result<Vec<Connection>> {
+        let conditions = Conditions::default()
+            .and("environment_id = ? AND archived = ?", params![environment, filter.archived])
+            .and_some("REPLACE(LOWER(name), LOWER(?), '') <> LOWER(name)", filter.name_contains.as_ref())
+            .and_some("name > ?", filter.after_name.as_ref());
+        let rest = format!("{} ORDER BY name LIMIT {limit}", conditions.sql());
+        self.select("connections", &rest, conditions.params).await
+    }
+
+    pub async fn connection_names(&mut self, environment: EnvironmentId) -> Result<Vec<(ConnectionId, String)>> {
+        let sql = "SELECT id, name FROM connections WHERE environment_id = $1 AND NOT archived ORDER BY name";
+        self.all(sql, params![environment]).await
+    }
+
+    pub async fn connection(&mut self, environment: EnvironmentId, id: ConnectionId) -> Result<Option<Connection>> {
+        self.find("connections", "WHERE environment_id = $1 AND id = $2", params![environment, id]).await
+    }
+
+    pub async fn connection_named(&mut self, environment: EnvironmentId, name: &str) -> Result<Option<Connection>> {
+        self.find("connections", "WHERE environment_id = $1 AND name = $2", params![environment, name]).await
+    }
+
+    pub async fn add_connection(&mut self, connection: &Connection) -> Result<ConnectionId> {
+        self.insert("connections", connection).await
+    }
+
+    pub async fn save_connection(&mut self, connection: &Connection) -> Result<()> {
+        self.update("connections", connection).await
+    }
+
+    pub async fn streams(&mut self, connection: ConnectionId) -> Result<Vec<Stream>> {
+        self.select("streams", "WHERE connection_id = $1 ORDER BY name", params![connection]).await
+    }
+
+    pub async fn add_stream(&mut self, stream: &Stream) -> Result<StreamId> {
+        self.insert("streams", stream).await
+    }
+
+    pub async fn save_streams(&mut self, streams: &[Stream]) -> Result<()> {
+        let upsert = "ON CONFLICT (id) DO UPDATE SET archived = excluded.archived, watch = excluded.watch";
+        self.insert_all("streams", streams, upsert).await
+    }
+}

@@ -1,0 +1,159 @@
+//! Runs statements on either database, inside a transaction or not.
+
+use sqlx::{AssertSqlSafe, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
+
+use crate::{
+    Error, Result,
+    record::{FromRow, Param, Record, Row, Value},
+};
+
+/// Where queries go. One from [`Store::write`](crate::Store::write) is a transaction, undone unless committed.
+pub struct Db(pub(crate) Handle);
+
+pub(crate) enum Handle {
+    Sqlite(SqlitePool),
+    Postgres(PgPool),
+    SqliteTransaction(Transaction<'static, Sqlite>),
+    PostgresTransaction(Transaction<'static, Postgres>),
+}
+
+/// Keeps a statement well under both databases' limits on parameters.
+const ROWS_PER_STATEMENT: usize = 200;
+
+macro_rules! bound {
+    ($sql:expr, $params:expr) => {
+        // Statements are put together from this crate's own text alone; values are always bound.
+        $params.into_iter().fold(sqlx::query(AssertSqlSafe($sql)), |query, param| match param {
+            Value::Int(value) => query.bind(value),
+            Value::Float(value) => query.bind(value),
+            Value::Bool(value) => query.bind(value),
+            Value::Text(value) => query.bind(value),
+        })
+    };
+}
+
+impl Db {
+    pub async fn commit(self) -> Result<()> {
+        match self.0 {
+            Handle::SqliteTransaction(transaction) => transaction.commit().await?,
+            Handle::PostgresTransaction(transaction) => transaction.commit().await?,
+            Handle::Sqlite(_) | Handle::Postgres(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Returns the number of rows changed.
+    pub(crate) async fn run(&mut self, sql: &str, params: Vec<Value>) -> Result<u64> {
+        Ok(match &mut self.0 {
+            Handle::Sqlite(pool) => bound!(sql, params).execute(&*pool).await?.rows_affected(),
+            Handle::Postgres(pool) => bound!(sql, params).execute(&*pool).await?.rows_affected(),
+            Handle::SqliteTransaction(open) => bound!(sql, params).execute(&mut **open).await?.rows_affected(),
+            Handle::PostgresTransaction(open) => bound!(sql, params).execute(&mut **open).await?.rows_affected(),
+        })
+    }
+
+    pub(crate) async fn execute(&mut self, sql: &str, params: Vec<Value>) -> Result<()> {
+        self.run(sql, params).await.map(drop)
+    }
+
+    async fn rows(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
+        Ok(match &mut self.0 {
+            Handle::Sqlite(pool) => bound!(sql, params).map(Row::Sqlite).fetch_all(&*pool).await?,
+            Handle::Postgres(pool) => bound!(sql, params).map(Row::Postgres).fetch_all(&*pool).await?,
+            Handle::SqliteTransaction(open) => bound!(sql, params).map(Row::Sqlite).fetch_all(&mut **open).await?,
+            Handle::PostgresTransaction(open) => bound!(sql, params).map(Row::Postgres).fetch_all(&mut **open).await?,
+        })
+    }
+
+    pub(crate) async fn all<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
+        self.rows(sql, params).await?.iter().map(|row| T::from_row(row, &mut 0)).collect()
+    }
+
+    pub(crate) async fn first<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<Option<T>> {
+        self.rows(sql, params).await?.first().map(|row| T::from_row(row, &mut 0)).transpose()
+    }
+
+    pub(crate) async fn one<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<T> {
+        self.first(sql, params).await?.ok_or_else(|| Error::unreadable("a row is missing"))
+    }
+
+    /// Selects records from `table`, which `rest` may call `t`.
+    pub(crate) async fn select<T: Record>(&mut self, table: &str, rest: &str, params: Vec<Value>) -> Result<Vec<T>> {
+        self.all(&format!("SELECT {} FROM {table} t {rest}", T::columns("t")), params).await
+    }
+
+    pub(crate) async fn find<T: Record>(&mut self, table: &str, rest: &str, params: Vec<Value>) -> Result<Option<T>> {
+        Ok(self.select(table, rest, params).await?.into_iter().next())
+    }
+
+    /// Inserts a record whose first field is an id that the database gives, and returns that id.
+    pub(crate) async fn insert<T: Record, Id: FromRow>(&mut self, table: &str, record: &T) -> Result<Id> {
+        let fields = &T::FIELDS[1..];
+        let sql = format!("INSERT INTO {table} ({}) VALUES {} RETURNING id", fields.join(", "), tuples(1, fields.len()));
+        self.one(&sql, record.values().split_off(1)).await
+    }
+
+    /// Writes every field of a record whose first field is its id.
+    pub(crate) async fn update<T: Record>(&mut self, table: &str, record: &T) -> Result<()> {
+        let fields = T::FIELDS.iter().zip(1..).skip(1).map(|(field, number)| format!("{field} = ${number}"));
+        let sql = format!("UPDATE {table} SET {} WHERE id = $1", fields.collect::<Vec<_>>().join(", "));
+        self.execute(&sql, record.values()).await
+    }
+
+    /// Inserts whole records, ids included; `rest` follows the values.
+    pub(crate) async fn insert_all<T: Record>(&mut self, table: &str, records: &[T], rest: &str) -> Result<()> {
+        let head = format!("INSERT INTO {table} ({}) VALUES", T::FIELDS.join(", "));
+        self.with_rows(&head, records.iter().map(T::values).collect(), rest).await
+    }
+
+    /// Runs `head (…), (…) rest` as often as it takes to pass all the rows.
+    pub(crate) async fn with_rows(&mut self, head: &str, rows: Vec<Vec<Value>>, rest: &str) -> Result<()> {
+        for chunk in rows.chunks(ROWS_PER_STATEMENT) {
+            self.execute(&format!("{head} {} {rest}", tuples(chunk.len(), chunk[0].len())), chunk.concat()).await?;
+        }
+        Ok(())
+    }
+}
+
+/// `($1, $2), ($3, $4)`
+fn tuples(rows: usize, width: usize) -> String {
+    let tuple = |row| (1..=width).map(|column| format!("${}", row * width + column)).collect::<Vec<_>>().join(", ");
+    (0..rows).map(|row| format!("({})", tuple(row))).collect::<Vec<_>>().join(", ")
+}
+
+/// A WHERE clause built from the conditions that apply.
+#[derive(Default)]
+pub(crate) struct Conditions {
+    clauses: Vec<String>,
+    pub params: Vec<Value>,
+}
+
+impl Conditions {
+    /// Adds `clause`, with a parameter for each `?` in it.
+    pub fn and(mut self, clause: &str, params: Vec<Value>) -> Self {
+        let mut clause = clause.to_owned();
+        for param in params {
+            self.params.push(param);
+            clause = clause.replacen('?', &format!("${}", self.params.len()), 1);
+        }
+        self.clauses.push(clause);
+        self
+    }
+
+    pub fn and_some(self, clause: &str, param: Option<impl Param>) -> Self {
+        match param {
+            Some(param) => self.and(clause, params![param]),
+            None => self,
+        }
+    }
+
+    /// `column` is one of `choices`, of which there must be some.
+    pub fn and_in(self, column: &str, choices: &[impl Param]) -> Self {
+        let clause = format!("{column} IN ({})", vec!["?"; choices.len()].join(", "));
+        self.and(&clause, choices.iter().map(Param::value).collect())
+    }
+
+    pub fn sql(&self) -> String {
+        format!("WHERE {}", self.clauses.join(" AND "))
+    }
+}

@@ -1,0 +1,49 @@
+use jiff::tz::TimeZone;
+use tidemark_core::Sensitivity;
+
+use crate::{Db, EnvironmentId, Result};
+
+record! {
+    pub struct Environment {
+        pub id: EnvironmentId,
+        pub name: String,
+        pub time_zone: String,
+        pub sensitivity: Sensitivity,
+        pub retention_days: Option<i64>,
+    }
+}
+
+impl Environment {
+    pub fn zone(&self) -> TimeZone {
+        TimeZone::get(&self.time_zone).unwrap_or(TimeZone::UTC)
+    }
+}
+
+impl Db {
+    /// Oldest first. Managing the first one is managing the organization.
+    pub async fn environments(&mut self) -> Result<Vec<Environment>> {
+        self.select("environments", "ORDER BY id", params![]).await
+    }
+
+    pub async fn add_environment(&mut self, environment: &Environment) -> Result<EnvironmentId> {
+        self.insert("environments", environment).await
+    }
+
+    pub async fn save_environment(&mut self, environment: &Environment) -> Result<()> {
+        self.update("environments", environment).await
+    }
+
+    pub async fn delete_environment(&mut self, id: EnvironmentId) -> Result<()> {
+        self.execute("DELETE FROM environments WHERE id = $1", params![id]).await
+    }
+
+    /// Raises the revision, which keeps other transactions out of this environment until this one ends.
+    pub async fn lock_environment(&mut self, id: EnvironmentId) -> Result<Option<Environment>> {
+        self.execute("UPDATE environments SET revision = revision + 1 WHERE id = $1", params![id]).await?;
+        self.find("environments", "WHERE id = $1", params![id]).await
+    }
+
+    pub async fn revision(&mut self, id: EnvironmentId) -> Result<i64> {
+        self.one("SELECT revision FROM environments WHERE id = $1", params![id]).await
+    }
+}

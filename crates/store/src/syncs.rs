@@ -1,0 +1,118 @@
+use jiff::Timestamp;
+use tidemark_core::{
+    Lookback,
+    report::{SyncReport, SyncStatus},
+};
+
+use crate::{ConnectionId, Db, Page, Paging, Result, SyncId, db::Conditions};
+
+record! {
+    pub struct StoredSync {
+        pub id: SyncId,
+        pub connection_id: ConnectionId,
+        pub reported_id: String,
+        pub status: SyncStatus,
+        pub finished_at: Timestamp,
+        pub is_load: bool,
+        pub report: SyncReport,
+    }
+}
+
+impl StoredSync {
+    pub fn new(id: SyncId, connection_id: ConnectionId, report: SyncReport) -> Self {
+        let SyncReport { status, finished_at, .. } = report;
+        Self { id, connection_id, reported_id: report.id.clone(), status, finished_at, is_load: report.is_load(), report }
+    }
+}
+
+impl Db {
+    /// None if the connection has a sync of that id already.
+    pub async fn add_sync(&mut self, sync: &StoredSync) -> Result<Option<SyncId>> {
+        let sql = "INSERT INTO syncs (connection_id, reported_id, status, finished_at, is_load, report)
+                   VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING RETURNING id";
+        let StoredSync { connection_id, reported_id, status, finished_at, is_load, report, .. } = sync;
+        self.first(sql, params![connection_id, reported_id, status, finished_at, is_load, report]).await
+    }
+
+    pub async fn save_sync(&mut self, sync: &StoredSync) -> Result<()> {
+        self.update("syncs", sync).await
+    }
+
+    pub async fn sync(&mut self, id: SyncId) -> Result<Option<StoredSync>> {
+        self.find("syncs", "WHERE id = $1", params![id]).await
+    }
+
+    pub async fn sync_reported_as(&mut self, connection: ConnectionId, id: &str) -> Result<Option<StoredSync>> {
+        self.find("syncs", "WHERE connection_id = $1 AND reported_id = $2", params![connection, id]).await
+    }
+
+    pub async fn syncs(&mut self, connection: ConnectionId, paging: Paging) -> Result<Page<StoredSync>> {
+        let conditions = Conditions::default().and("connection_id = ?", params![connection]);
+        let (rest, params) = paging.clauses(conditions, "finished_at");
+        Ok(paging.page(self.select("syncs", &rest, params).await?, |sync: &StoredSync| (sync.finished_at, sync.id.0)))
+    }
+
+    /// The times of the loads from `lookback` before `from` up to `until`, oldest first.
+    pub async fn load_times(
+        &mut self,
+        connection: ConnectionId,
+        lookback: Lookback,
+        from: Timestamp,
+        until: Timestamp,
+    ) -> Result<Vec<Timestamp>> {
+        let sql = recent_syncs("finished_at", "is_load", lookback);
+        self.all(&sql, params![connection, from - lookback.span, from, until]).await
+    }
+
+    /// Like [`Db::load_times`], for the syncs that succeeded or failed.
+    pub async fn sync_outcomes(
+        &mut self,
+        connection: ConnectionId,
+        lookback: Lookback,
+        from: Timestamp,
+        until: Timestamp,
+    ) -> Result<Vec<(Timestamp, SyncStatus)>> {
+        let sql = recent_syncs("finished_at, status", "status <> 'cancelled'", lookback);
+        self.all(&sql, params![connection, from - lookback.span, from, until]).await
+    }
+
+    pub async fn last_load(&mut self, connection: ConnectionId) -> Result<Option<Timestamp>> {
+        let sql = "SELECT finished_at FROM syncs WHERE connection_id = $1 AND is_load ORDER BY finished_at DESC LIMIT 1";
+        self.first(sql, params![connection]).await
+    }
+
+    /// Up to `before` syncs at or before a time and `after` syncs after it, oldest first.
+    pub async fn syncs_around(
+        &mut self,
+        connection: ConnectionId,
+        at: Timestamp,
+        before: usize,
+        after: usize,
+    ) -> Result<Vec<(Timestamp, SyncStatus)>> {
+        let side = |comparison, order, limit| {
+            format!(
+                "SELECT finished_at, status FROM (SELECT finished_at, status FROM syncs
+                 WHERE connection_id = $1 AND finished_at {comparison} $2
+                 ORDER BY finished_at {order} LIMIT {limit}) side"
+            )
+        };
+        let sql = format!("{} UNION ALL {} ORDER BY 1", side("<=", "DESC", before), side(">", "ASC", after));
+        self.all(&sql, params![connection, at]).await
+    }
+}
+
+/// From `$2` to `$4`, reaching further back where that leaves too few before `$3`.
+fn recent_syncs(columns: &str, condition: &str, lookback: Lookback) -> String {
+    format!(
+        "SELECT {columns} FROM syncs WHERE connection_id = $1 AND {condition} AND finished_at <= $4 AND finished_at >= (
+             SELECT MIN(earliest) FROM (
+                 SELECT $2 AS earliest UNION ALL
+                 SELECT finished_at FROM (
+                     SELECT finished_at FROM syncs WHERE connection_id = $1 AND {condition} AND finished_at < $3
+                     ORDER BY finished_at DESC LIMIT {}
+                 ) latest
+             ) candidates
+         ) ORDER BY finished_at, id",
+        lookback.at_least
+    )
+}
