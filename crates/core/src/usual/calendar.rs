@@ -51,6 +51,10 @@ impl Days {
         Self { same_time, weekday: (local.div_euclid(DAY) + 3).rem_euclid(7) as usize, gap }
     }
 
+    pub fn has_several_a_day(&self) -> bool {
+        self.gap <= DAY * 3 / 4
+    }
+
     /// The indices for the days that `wanted` picks by their weekday, newest first.
     pub fn on(&self, wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = usize> {
         let weekday = move |days_ago: usize| (self.weekday + WINDOW_DAYS - days_ago) % 7;

@@ -10,7 +10,7 @@ use super::range::{Range, Zero};
 use super::shift::Adjustment;
 use super::spread::{FREQUENT_SHARE, frequent_rank};
 use super::window::Window;
-use super::{DAY, History, WINDOW_DAYS};
+use super::{History, WINDOW_DAYS};
 use crate::median::{finite, median_of};
 use crate::words::{self, number};
 use crate::{Basis, Explanation, Judge, RuleName, WorkingStep};
@@ -57,7 +57,7 @@ impl Working<'_> {
             origin += " at the new normal";
         }
         if plain(lowest) != plain(highest) {
-            origin += &format!(", which recent levels put between {} and {}", plain(lowest), plain(highest));
+            origin += &format!(", and recent history puts the centre between {} and {}", plain(lowest), plain(highest));
         } else if plain(centre) != plain(matching.median) {
             origin += &format!(", or {} at the recent level", plain(centre));
         }
@@ -123,6 +123,9 @@ impl Working<'_> {
         }
         if let Some(total) = self.range.total {
             steps.push(WorkingStep::new("Last total", number(total), "a centre too, as the measure has never fallen"));
+        }
+        if let Some(loads) = self.range.loads {
+            steps.push(WorkingStep::new("Centre of loads", number(loads), "the median of those that had rows"));
         }
         let Some(Levels { recent, latest, long_run, recent_points, long_run_points }) = levels else { return };
         let measure = if *scale == Scale::Relative { "ratio to" } else { "difference from" };
@@ -265,7 +268,7 @@ impl Working<'_> {
             Likeness::Rare | Likeness::Any => return words::count(matching.points.len() as f64, "earlier point"),
         };
         let points = words::count(matching.points.len() as f64, &format!("earlier {day}"));
-        if days.gap > DAY * 3 / 4 || self.window.is_sparse {
+        if !days.has_several_a_day() || self.window.is_sparse {
             return points;
         }
         format!("{points} around {}", self.window.judge.zone.to_datetime(self.window.at).strftime("%H:%M"))

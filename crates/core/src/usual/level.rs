@@ -9,7 +9,7 @@ use crate::median::{finite, median_of};
 
 const RECENT_LEVEL_POINTS: usize = 7;
 /// Fewer can't tell a trend from chance.
-const TREND_POINTS: usize = 3;
+const TREND_POINTS: usize = 7;
 /// The recent levels stay within this factor of the long-run one, so that a gradual slide still alerts.
 const DRIFT_LIMIT: f64 = 2.0;
 /// A point at a time that is this much quieter says little about a busy one.
@@ -69,7 +69,7 @@ pub(super) struct Levels {
 
 impl Levels {
     pub fn find(window: &Window, matching: &Matching, scale: Scale) -> Option<Self> {
-        if !matching.shows_level() || scale == Scale::AtZero {
+        if !matching.shows_level(window) || scale == Scale::AtZero {
             return None;
         }
         let level = |index: usize| {

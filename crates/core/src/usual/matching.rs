@@ -72,8 +72,13 @@ impl Matching {
     }
 
     /// Whether a point's ratio to this median says something about the measure's level.
-    pub fn shows_level(&self) -> bool {
-        self.likeness != Likeness::Any && matches!(self.alerts, Alerts::LeftOut(_))
+    pub fn shows_level(&self, window: &Window) -> bool {
+        let is_alike = match self.likeness {
+            Likeness::SameWeekday | Likeness::Rare => true,
+            Likeness::SameKindOfDay | Likeness::SameTimeOfDay => window.days.has_several_a_day(),
+            Likeness::Any => false,
+        };
+        is_alike && matches!(self.alerts, Alerts::LeftOut(_))
     }
 }
 

@@ -4,8 +4,8 @@ use super::level::{Levels, Scale};
 use super::margin::Margin;
 use super::matching::{Alerts, Matching};
 use super::spread::Spread;
-use super::window::Window;
-use crate::median::finite;
+use super::window::{RECENT_POINTS, Window};
+use crate::median::{finite, median_of};
 use crate::{Point, RuleName, Verdict};
 
 pub(super) struct Range {
@@ -17,6 +17,8 @@ pub(super) struct Range {
     pub centre: f64,
     /// The last value of a total that only grows, and may outrun any median.
     pub total: Option<f64>,
+    /// The median of the matching loads that had rows, where empty ones drag the median down.
+    pub loads: Option<f64>,
     /// The lowest and the highest of the centres.
     pub lowest: f64,
     pub highest: f64,
@@ -55,17 +57,19 @@ impl Range {
             (None, _) => [median; 3],
         };
         let total = window.growing_total();
-        let others = [one, other, total.unwrap_or(centre)];
+        let zero = Zero::of(window, &matching, &spread, centre.min(one).min(other));
+        let with_rows = matching.points.iter().map(|(_, value)| *value).filter(|value| *value > 0.0);
+        let loads = if zero == Zero::Common { median_of::<RECENT_POINTS>(with_rows) } else { None };
+        let others = [one, other, total.or(loads).unwrap_or(centre)];
         let (lowest, highest) = (others.into_iter().fold(centre, f64::min), others.into_iter().fold(centre, f64::max));
         let (low, high) = (finite(lowest - margin.at(lowest)), finite(highest + margin.at(highest)));
-        let zero = Zero::of(window, &matching, &spread, lowest);
         let (low, high) = match zero {
             Zero::Ordinary => (low, high),
             Zero::Floor | Zero::Fault => (low.max(0.0), high.max(0.0)),
             Zero::Common => (0.0, high.max(0.0)),
             Zero::Only => (0.0, 0.0),
         };
-        Self { matching, scale, levels, spread, margin, centre, total, lowest, highest, low, high, zero }
+        Self { matching, scale, levels, spread, margin, centre, total, loads, lowest, highest, low, high, zero }
     }
 }
 
@@ -92,7 +96,8 @@ impl Window<'_> {
 
     pub fn judge(&self, value: f64) -> Point {
         let Some(range) = self.range() else {
-            let memo = Matching::find(self).filter(Matching::shows_level).map(|matching| matching.median);
+            let memo =
+                Matching::find(self).filter(|matching| matching.shows_level(self)).map(|matching| matching.median);
             return Point { memo, ..Point::bare(self.at, value, Verdict::Learning) };
         };
         let Range { matching, centre, low, high, zero, .. } = range;
@@ -106,7 +111,7 @@ impl Window<'_> {
             low: Some(low),
             high: Some(high),
             baseline: Some(centre),
-            memo: (alerts || matching.shows_level()).then_some(matching.median),
+            memo: (alerts || matching.shows_level(self)).then_some(matching.median),
             ..Point::bare(self.at, value, if alerts { Verdict::Alerting } else { Verdict::Ok })
         }
     }

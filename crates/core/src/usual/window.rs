@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 
 use super::calendar::Days;
-use super::{DAY, History, MIN_POINTS, Shift, WINDOW_DAYS, seconds_between};
+use super::{DAY, History, MIN_POINTS, Shift, seconds_between};
 use crate::{Judge, Mark, Point, RuleName, Verdict};
 
 /// How many of the newest points are looked at, besides one for each day.
@@ -40,7 +40,8 @@ pub(super) enum Standing {
 impl<'a> Window<'a> {
     pub fn new(judge: &'a Judge, history: History<'a>, at: Timestamp) -> Self {
         let all = history.points;
-        let first = all.partition_point(|point| seconds_between(point.at, at) > WINDOW_DAYS as i64 * DAY);
+        let start = at.checked_sub(judge.lookback().span).unwrap_or(Timestamp::MIN);
+        let first = all.partition_point(|point| point.at < start);
         let points = &all[first.min(all.len().saturating_sub(MIN_POINTS))..];
         let begun = history.shifts.partition_point(|shift| points.first().is_some_and(|first| shift.since < first.at));
         Self {
@@ -87,6 +88,9 @@ impl<'a> Window<'a> {
 
     /// Brings a figure of the point at `index` to the level of every later new normal.
     pub fn moved(&self, index: usize, figure: f64) -> f64 {
+        if self.shifts.is_empty() && self.trial.is_none() {
+            return figure;
+        }
         let later = self.shifts.iter().chain(&self.trial).filter(|shift| self.points[index].at < shift.since);
         later.fold(figure, |figure, shift| shift.adjustment.apply(figure))
     }

@@ -1,4 +1,11 @@
 mod failures;
 mod freshness;
+mod lasting_faults;
+mod properties;
 mod report;
+mod rules;
+mod scenario;
 mod schema;
+mod usual_range;
+mod words;
+mod worked_example;
