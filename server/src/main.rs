@@ -1,1 +1,28 @@
-fn main(){}
+//! The `tidemark` binary: the command line, the REST API, and the wiring of everything else.
+
+mod api;
+mod assets;
+mod commands;
+mod config;
+mod server;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    match config::parse().and_then(commands::run) {
+        Ok(code) => code,
+        Err(error) => {
+            eprintln!("error: {}", described(&error));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// The error with its causes, each said once.
+fn described(error: &anyhow::Error) -> String {
+    error
+        .chain()
+        .skip(1)
+        .map(ToString::to_string)
+        .fold(error.to_string(), |said, cause| if said.contains(&cause) { said } else { format!("{said}: {cause}") })
+}

@@ -13,7 +13,13 @@ impl Service {
         self.add_entry(db, Some(access.environment().id), access.actor().name(), action, detail).await
     }
 
-    pub(crate) async fn audit_organization(&self, db: &mut Db, actor: &str, action: &str, detail: String) -> Result<()> {
+    pub(crate) async fn audit_organization(
+        &self,
+        db: &mut Db,
+        actor: &str,
+        action: &str,
+        detail: String,
+    ) -> Result<()> {
         self.add_entry(db, None, actor, action, detail).await
     }
 

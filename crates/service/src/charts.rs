@@ -47,7 +47,13 @@ impl Frame {
     pub const LARGE: usize = 72;
 
     /// `sensitivity` matters to Freshness alone, whose gaps are worked out from the syncs and not stored.
-    pub async fn chart(self, db: &mut Db, environment: &Environment, sensitivity: Sensitivity, now: Timestamp) -> Result<Chart> {
+    pub async fn chart(
+        self,
+        db: &mut Db,
+        environment: &Environment,
+        sensitivity: Sensitivity,
+        now: Timestamp,
+    ) -> Result<Chart> {
         let (before, after) = (self.points_before, self.points_before / 3);
         Ok(match (self.kind, self.connection) {
             (MonitorKind::SchemaChanges, _) => Chart::Nothing,

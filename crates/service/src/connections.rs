@@ -39,7 +39,12 @@ impl Service {
         Ok(connections.into_iter().map(|(_, name)| name).collect())
     }
 
-    pub async fn connections(&self, access: &Access, filter: &ConnectionFilter, limit: usize) -> Result<Vec<ConnectionSummary>> {
+    pub async fn connections(
+        &self,
+        access: &Access,
+        filter: &ConnectionFilter,
+        limit: usize,
+    ) -> Result<Vec<ConnectionSummary>> {
         let connections = self.store.read().connections(access.require(Right::View)?, filter, limit).await?;
         self.summaries(access, connections, Within::default()).await
     }
@@ -50,7 +55,12 @@ impl Service {
         Ok(self.summaries(access, vec![connection], within).await?.remove(0))
     }
 
-    async fn summaries(&self, access: &Access, connections: Vec<Connection>, within: Within) -> Result<Vec<ConnectionSummary>> {
+    async fn summaries(
+        &self,
+        access: &Access,
+        connections: Vec<Connection>,
+        within: Within,
+    ) -> Result<Vec<ConnectionSummary>> {
         let mut db = self.store.read();
         let survey = Survey::take(&mut db, access, within, self.now()).await?;
         let built_ins = db.built_in_monitors(access.environment().id).await?;
@@ -60,7 +70,10 @@ impl Service {
             summaries.push(ConnectionSummary {
                 last_sync: db.syncs(connection.id, Paging::first(1)).await?.items.pop(),
                 recent_syncs: Chart::Syncs(db.syncs_around(connection.id, newest, RECENT_SYNCS, 0).await?),
-                monitors: built_ins.iter().map(|monitor| (monitor.clone(), survey.standing_on(monitor, connection.id))).collect(),
+                monitors: built_ins
+                    .iter()
+                    .map(|monitor| (monitor.clone(), survey.standing_on(monitor, connection.id)))
+                    .collect(),
                 connection,
             });
         }
@@ -81,9 +94,16 @@ impl Service {
         let mut summaries = Vec::new();
         for stream in db.streams(connection.id).await? {
             let series = by_stream.remove(&Some(stream.id)).unwrap_or_default();
-            let volume = match series.iter().find(|(kind, _)| *kind == MonitorKind::Volume && summaries.len() < charted) {
+            let volume = match series.iter().find(|(kind, _)| *kind == MonitorKind::Volume && summaries.len() < charted)
+            {
                 Some((kind, series)) => {
-                    let frame = Frame { kind: *kind, series: series.id, connection: None, around: self.now(), points_before: Frame::SMALL };
+                    let frame = Frame {
+                        kind: *kind,
+                        series: series.id,
+                        connection: None,
+                        around: self.now(),
+                        points_before: Frame::SMALL,
+                    };
                     frame.chart(&mut db, environment, environment.sensitivity, self.now()).await?
                 }
                 None => Chart::Nothing,

@@ -24,7 +24,12 @@ impl EnvironmentSettings {
     const LONGEST_RETENTION: i64 = 36_500;
 
     pub fn named(name: &str) -> Self {
-        Self { name: name.to_owned(), time_zone: "UTC".to_owned(), sensitivity: Sensitivity::Medium, retention_days: None }
+        Self {
+            name: name.to_owned(),
+            time_zone: "UTC".to_owned(),
+            sensitivity: Sensitivity::Medium,
+            retention_days: None,
+        }
     }
 
     fn checked(self) -> Result<Environment> {
@@ -34,10 +39,17 @@ impl EnvironmentSettings {
         }
         let zone = TimeZone::get(self.time_zone.trim()).ok();
         let time_zone = zone.as_ref().and_then(TimeZone::iana_name).ok_or_else(|| {
-            Error::invalid("time_zone", format!("“{}” is not a time zone. Use a name such as Europe/Berlin.", self.time_zone))
+            Error::invalid(
+                "time_zone",
+                format!("“{}” is not a time zone. Use a name such as Europe/Berlin.", self.time_zone),
+            )
         })?;
-        if self.retention_days.is_some_and(|days| !(Self::SHORTEST_RETENTION..=Self::LONGEST_RETENTION).contains(&days)) {
-            let cause = format!("Keep at least {} days, which baselines need, and at most 100 years.", Self::SHORTEST_RETENTION);
+        if self.retention_days.is_some_and(|days| !(Self::SHORTEST_RETENTION..=Self::LONGEST_RETENTION).contains(&days))
+        {
+            let cause = format!(
+                "Keep at least {} days, which baselines need, and at most 100 years.",
+                Self::SHORTEST_RETENTION
+            );
             return Err(Error::invalid("retention_days", cause));
         }
         Ok(Environment {
@@ -46,6 +58,7 @@ impl EnvironmentSettings {
             time_zone: time_zone.to_owned(),
             sensitivity: self.sensitivity,
             retention_days: self.retention_days,
+            revision: 0,
         })
     }
 }
@@ -79,9 +92,11 @@ impl Service {
         let mut db = self.store.write().await?;
         environment.id = add_with_built_ins(&mut db, &environment).await?;
         if let Some(person_id) = access.actor().person() {
-            db.save_membership(Membership { person_id, environment_id: environment.id, role: "admin".to_owned() }).await?;
+            db.save_membership(Membership { person_id, environment_id: environment.id, role: "admin".to_owned() })
+                .await?;
         }
-        self.audit_organization(&mut db, access.actor().name(), "Created an environment", environment.name.clone()).await?;
+        self.audit_organization(&mut db, access.actor().name(), "Created an environment", environment.name.clone())
+            .await?;
         db.commit().await?;
         Ok(environment)
     }

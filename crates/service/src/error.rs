@@ -71,7 +71,9 @@ impl Error {
     /// The field at fault and what is wrong with it.
     pub fn field(&self) -> Option<(&str, &str)> {
         match self {
-            Self::Invalid { field, cause } | Self::TooLarge { field, cause } if !field.is_empty() => Some((field, cause)),
+            Self::Invalid { field, cause } | Self::TooLarge { field, cause } if !field.is_empty() => {
+                Some((field, cause))
+            }
             _ => None,
         }
     }
@@ -87,7 +89,9 @@ impl From<ReportError> for Error {
 pub(crate) fn one_line(field: &str, text: &str, longest: usize) -> Result<String> {
     match text.trim() {
         "" => Err(Error::invalid(field, "This cannot be empty.")),
-        text if text.chars().count() > longest => Err(Error::invalid(field, format!("Use at most {longest} characters."))),
+        text if text.chars().count() > longest => {
+            Err(Error::invalid(field, format!("Use at most {longest} characters.")))
+        }
         text if text.contains(char::is_control) => Err(Error::invalid(field, "This must be one line of text.")),
         text => Ok(text.to_owned()),
     }

@@ -30,7 +30,8 @@ impl Service {
         let built_ins = BuiltIns::load(&mut ledger.db, &ledger.environment).await?;
         let mut due = ledger.db.series_due(built_ins.monitor(MonitorKind::Freshness).id, ledger.now).await?;
         for series in &mut due {
-            let Some(connection) = ledger.db.connection(environment, series.connection_id.unwrap_or_default()).await? else {
+            let Some(connection) = ledger.db.connection(environment, series.connection_id.unwrap_or_default()).await?
+            else {
                 continue;
             };
             let settings = built_ins.settings(MonitorKind::Freshness, connection.id);

@@ -114,7 +114,13 @@ impl Ledger {
     }
 
     /// Steps a series that has a verdict but no points, such as Failures.
-    pub async fn find(&mut self, stored: &mut StoredSeries, occasion: Occasion, subject: &str, finding: Finding) -> Result<()> {
+    pub async fn find(
+        &mut self,
+        stored: &mut StoredSeries,
+        occasion: Occasion,
+        subject: &str,
+        finding: Finding,
+    ) -> Result<()> {
         let change = stored.state.step(occasion.at, finding.verdict);
         stored.checked_at = Some(occasion.at);
         stored.reason = None;
@@ -198,7 +204,13 @@ impl Ledger {
         if self.now.duration_since(point_at) < RECENT { Notice::Due } else { Notice::History }
     }
 
-    pub async fn resolve(&mut self, anomaly: &mut Anomaly, why: Resolution, at: Timestamp, actor: Option<&str>) -> Result<()> {
+    pub async fn resolve(
+        &mut self,
+        anomaly: &mut Anomaly,
+        why: Resolution,
+        at: Timestamp,
+        actor: Option<&str>,
+    ) -> Result<()> {
         anomaly.ending = Some(why);
         self.end(anomaly, Status::Resolved, at).await?;
         self.note_at(anomaly.id, at, EventKind::Resolved, actor, &format!("Resolved: {}", resolution_words(why))).await

@@ -15,8 +15,12 @@ pub struct Workers {
 impl Workers {
     pub fn start(service: &Service) -> Self {
         let mut workers = Self { stop: watch::Sender::new(false), loops: JoinSet::new() };
-        workers.every(Duration::from_secs(5), "freshness", service, |service| async move { service.sweep_freshness().await });
-        workers.every(Duration::from_secs(3600), "housekeeping", service, |service| async move { service.keep_house().await });
+        workers.every(Duration::from_secs(5), "freshness", service, |service| async move {
+            service.sweep_freshness().await
+        });
+        workers.every(Duration::from_secs(3600), "housekeeping", service, |service| async move {
+            service.keep_house().await
+        });
         workers
     }
 

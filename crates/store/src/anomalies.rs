@@ -102,7 +102,8 @@ pub struct NamedAnomaly {
 
 impl FromRow for NamedAnomaly {
     fn from_row(row: &Row, next: &mut usize) -> Result<Self> {
-        let (anomaly, (monitor_slug, monitor_name, kind), (connection, stream, stream_id)) = FromRow::from_row(row, next)?;
+        let (anomaly, (monitor_slug, monitor_name, kind), (connection, stream, stream_id)) =
+            FromRow::from_row(row, next)?;
         Ok(Self { anomaly, monitor_slug, monitor_name, kind, connection, stream, stream_id })
     }
 }
@@ -161,7 +162,11 @@ impl Db {
     }
 
     /// Oldest first.
-    pub async fn unresolved_anomalies(&mut self, environment: EnvironmentId, within: Within) -> Result<Vec<NamedAnomaly>> {
+    pub async fn unresolved_anomalies(
+        &mut self,
+        environment: EnvironmentId,
+        within: Within,
+    ) -> Result<Vec<NamedAnomaly>> {
         // Few are unresolved, so the index on status must lead; narrowing in SQL would tempt the planner off it.
         let rest = format!("WHERE t.environment_id = $1 AND {UNRESOLVED}");
         let mut found = self.named_anomalies(&rest, params![environment]).await?;
@@ -173,7 +178,11 @@ impl Db {
         Ok(found)
     }
 
-    pub(crate) async fn named_anomalies(&mut self, rest: &str, params: Vec<crate::record::Value>) -> Result<Vec<NamedAnomaly>> {
+    pub(crate) async fn named_anomalies(
+        &mut self,
+        rest: &str,
+        params: Vec<crate::record::Value>,
+    ) -> Result<Vec<NamedAnomaly>> {
         // Left joins keep the planner starting from the anomalies' own indexes.
         let sql = format!(
             "SELECT {}, m.slug, m.name, m.kind, c.name, st.name, st.id FROM anomalies t

@@ -89,7 +89,8 @@ impl Db {
     /// Inserts a record whose first field is an id that the database gives, and returns that id.
     pub(crate) async fn insert<T: Record, Id: FromRow>(&mut self, table: &str, record: &T) -> Result<Id> {
         let fields = &T::FIELDS[1..];
-        let sql = format!("INSERT INTO {table} ({}) VALUES {} RETURNING id", fields.join(", "), tuples(1, fields.len()));
+        let sql =
+            format!("INSERT INTO {table} ({}) VALUES {} RETURNING id", fields.join(", "), tuples(1, fields.len()));
         self.one(&sql, record.values().split_off(1)).await
     }
 

@@ -10,6 +10,8 @@ record! {
         pub time_zone: String,
         pub sensitivity: Sensitivity,
         pub retention_days: Option<i64>,
+        /// Rises with every change to what its pages show.
+        pub revision: i64,
     }
 }
 
@@ -41,9 +43,5 @@ impl Db {
     pub async fn lock_environment(&mut self, id: EnvironmentId) -> Result<Option<Environment>> {
         self.execute("UPDATE environments SET revision = revision + 1 WHERE id = $1", params![id]).await?;
         self.find("environments", "WHERE id = $1", params![id]).await
-    }
-
-    pub async fn revision(&mut self, id: EnvironmentId) -> Result<i64> {
-        self.one("SELECT revision FROM environments WHERE id = $1", params![id]).await
     }
 }

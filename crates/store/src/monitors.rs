@@ -65,7 +65,8 @@ impl Db {
     }
 
     pub async fn built_in_monitors(&mut self, environment: EnvironmentId) -> Result<Vec<Monitor>> {
-        self.select("monitors", "WHERE environment_id = $1 AND kind <> 'custom' ORDER BY id", params![environment]).await
+        self.select("monitors", "WHERE environment_id = $1 AND kind <> 'custom' ORDER BY id", params![environment])
+            .await
     }
 
     pub async fn monitor(&mut self, id: MonitorId) -> Result<Option<Monitor>> {

@@ -8,7 +8,11 @@ use crate::{Db, EnvironmentId, Result, SeriesId};
 const ALWAYS_KEPT: usize = 64;
 
 impl Db {
-    pub async fn series_reaching_before(&mut self, environment: EnvironmentId, cutoff: Timestamp) -> Result<Vec<SeriesId>> {
+    pub async fn series_reaching_before(
+        &mut self,
+        environment: EnvironmentId,
+        cutoff: Timestamp,
+    ) -> Result<Vec<SeriesId>> {
         let sql = "SELECT s.id FROM series s JOIN monitors m ON m.id = s.monitor_id
                    WHERE m.environment_id = $1 AND s.first_at < $2";
         self.all(sql, params![environment, cutoff]).await

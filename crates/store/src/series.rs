@@ -86,7 +86,9 @@ pub struct Within {
 
 impl Within {
     pub(crate) fn conditions(self) -> Conditions {
-        Conditions::default().and_some("t.monitor_id = ?", self.monitor).and_some("t.connection_id = ?", self.connection)
+        Conditions::default()
+            .and_some("t.monitor_id = ?", self.monitor)
+            .and_some("t.connection_id = ?", self.connection)
     }
 }
 

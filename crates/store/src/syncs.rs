@@ -21,7 +21,15 @@ record! {
 impl StoredSync {
     pub fn new(id: SyncId, connection_id: ConnectionId, report: SyncReport) -> Self {
         let SyncReport { status, finished_at, .. } = report;
-        Self { id, connection_id, reported_id: report.id.clone(), status, finished_at, is_load: report.is_load(), report }
+        Self {
+            id,
+            connection_id,
+            reported_id: report.id.clone(),
+            status,
+            finished_at,
+            is_load: report.is_load(),
+            report,
+        }
     }
 }
 
@@ -77,7 +85,8 @@ impl Db {
     }
 
     pub async fn last_load(&mut self, connection: ConnectionId) -> Result<Option<Timestamp>> {
-        let sql = "SELECT finished_at FROM syncs WHERE connection_id = $1 AND is_load ORDER BY finished_at DESC LIMIT 1";
+        let sql =
+            "SELECT finished_at FROM syncs WHERE connection_id = $1 AND is_load ORDER BY finished_at DESC LIMIT 1";
         self.first(sql, params![connection]).await
     }
 

@@ -23,7 +23,8 @@ impl Db {
 
     pub async fn token_with_rights(&mut self, secret_hash: &str) -> Result<Option<(Token, Rights)>> {
         let columns = Token::columns("t");
-        let sql = format!("SELECT {columns}, r.rights FROM tokens t JOIN roles r ON r.name = t.role WHERE secret_hash = $1");
+        let sql =
+            format!("SELECT {columns}, r.rights FROM tokens t JOIN roles r ON r.name = t.role WHERE secret_hash = $1");
         self.first(&sql, params![secret_hash]).await
     }
 

@@ -1,7 +1,7 @@
 //! How people get their accounts.
 
 use jiff::SignedDuration;
-use tidemark_store::{Db, Link, LinkId, LinkPurpose, Membership, Person, PersonId};
+use tidemark_store::{Db, Link, LinkId, LinkPurpose, Membership, Person, PersonId, Right, Role};
 
 use super::{
     passwords::hash_new_password,
@@ -34,7 +34,8 @@ impl Service {
         let person = self.new_person(email, password).await?;
         let mut db = self.store.write().await?;
         let role = checked_role(&mut db, role).await?;
-        let person_id = db.add_person(&person).await.map_err(Error::taken("email", "This person has an account already."))?;
+        let person_id =
+            db.add_person(&person).await.map_err(Error::taken("email", "This person has an account already."))?;
         self.audit(&mut db, access, "Added a person", format!("{} as {role}", person.email)).await?;
         db.save_membership(Membership { person_id, environment_id: access.environment.id, role }).await?;
         db.commit().await?;
@@ -45,6 +46,11 @@ impl Service {
         let email = checked_email(email)?;
         let password_hash = hash_new_password(password).await?;
         Ok(Person { id: PersonId::default(), email, password_hash, created_at: self.now() })
+    }
+
+    pub async fn roles(&self, access: &Access) -> Result<Vec<Role>> {
+        access.require(Right::View)?;
+        Ok(self.store.read().roles().await?)
     }
 
     pub async fn has_people(&self) -> Result<bool> {

@@ -6,11 +6,15 @@ use jiff::Timestamp;
 pub use review::Review;
 use tidemark_core::Explanation;
 use tidemark_store::{
-    AnomalyFilter, AnomalyId, Db, Event, MonitorKind, NamedAnomaly, Page, Paging, Resolution, Right, Status, StoredSync,
-    Within,
+    AnomalyFilter, AnomalyId, Db, Event, MonitorKind, NamedAnomaly, Page, Paging, Resolution, Right, Status,
+    StoredSync, Within,
 };
 
-use crate::{Access, Chart, Error, Result, Service, charts::Frame, monitors::{BuiltIns, Mute}};
+use crate::{
+    Access, Chart, Error, Result, Service,
+    charts::Frame,
+    monitors::{BuiltIns, Mute},
+};
 
 /// Which anomalies to list. Names that nothing has match nothing.
 #[derive(Debug, Clone, Default)]
@@ -35,15 +39,6 @@ pub struct AnomalyDetail {
     pub explanation: Explanation,
     pub sync: Option<StoredSync>,
     pub timeline: Vec<Event>,
-    /// The reviews that apply to it as it stands.
-    pub reviews: Vec<Review>,
-}
-
-/// What a page asks every few seconds.
-#[derive(Debug, Clone, Copy)]
-pub struct Pulse {
-    pub open: i64,
-    pub revision: i64,
 }
 
 pub fn resolution_words(resolution: Resolution) -> &'static str {
@@ -61,13 +56,10 @@ pub fn resolution_words(resolution: Resolution) -> &'static str {
 }
 
 impl Service {
-    pub async fn pulse(&self, access: &Access) -> Result<Pulse> {
+    pub async fn open_anomalies(&self, access: &Access) -> Result<i64> {
         let environment = access.require(Right::View)?;
-        let mut db = self.store.read();
-        // The revision is read first, so that a change in between is seen again rather than missed.
-        let revision = db.revision(environment).await?;
         let open = AnomalyFilter { status: Some(Status::Open), ..AnomalyFilter::default() };
-        Ok(Pulse { open: db.count_anomalies(environment, &open).await?, revision })
+        Ok(self.store.read().count_anomalies(environment, &open).await?)
     }
 
     pub async fn anomalies(&self, access: &Access, query: &AnomalyQuery, paging: Paging) -> Result<Page<NamedAnomaly>> {
@@ -84,7 +76,12 @@ impl Service {
         Ok(db.count_anomalies(environment, &filter).await?)
     }
 
-    pub async fn charted_anomalies(&self, access: &Access, query: &AnomalyQuery, paging: Paging) -> Result<Page<ChartedAnomaly>> {
+    pub async fn charted_anomalies(
+        &self,
+        access: &Access,
+        query: &AnomalyQuery,
+        paging: Paging,
+    ) -> Result<Page<ChartedAnomaly>> {
         let Page { items, next } = self.anomalies(access, query, paging).await?;
         let built_ins = BuiltIns::load(&mut self.store.read(), access.environment()).await?;
         let charted = items.into_iter().map(|found| self.charted(access, &built_ins, found, Frame::SMALL));
@@ -108,7 +105,6 @@ impl Service {
             explanation: db.explanation(id).await?,
             sync,
             timeline: db.events(id).await?,
-            reviews: Review::ALL.iter().copied().filter(|review| review.applies_to(&found)).collect(),
             charted: self.charted(access, &built_ins, found, Frame::LARGE).await?,
         })
     }
@@ -124,7 +120,13 @@ impl Service {
         writer.into_inner().map_err(Error::internal)
     }
 
-    async fn charted(&self, access: &Access, built_ins: &BuiltIns, found: NamedAnomaly, points_before: usize) -> Result<ChartedAnomaly> {
+    async fn charted(
+        &self,
+        access: &Access,
+        built_ins: &BuiltIns,
+        found: NamedAnomaly,
+        points_before: usize,
+    ) -> Result<ChartedAnomaly> {
         let mut db = self.store.read();
         let NamedAnomaly { anomaly, kind, .. } = &found;
         let settings = match (kind, anomaly.connection_id) {
@@ -134,8 +136,13 @@ impl Service {
             }
             (_, Some(connection)) => built_ins.settings(*kind, connection),
         };
-        let frame =
-            Frame { kind: *kind, series: anomaly.series_id, connection: anomaly.connection_id, around: anomaly.at, points_before };
+        let frame = Frame {
+            kind: *kind,
+            series: anomaly.series_id,
+            connection: anomaly.connection_id,
+            around: anomaly.at,
+            points_before,
+        };
         let chart = match &anomaly.difference {
             Some(difference) => Chart::Columns(difference.clone()),
             None => frame.chart(&mut db, access.environment(), settings.sensitivity, self.now()).await?,
@@ -151,7 +158,8 @@ async fn filter(db: &mut Db, access: &Access, query: &AnomalyQuery) -> Result<An
         within.monitor = Some(db.monitor_by_slug(environment, slug).await?.map(|found| found.id).unwrap_or_default());
     }
     if let Some(name) = &query.connection {
-        within.connection = Some(db.connection_named(environment, name).await?.map(|found| found.id).unwrap_or_default());
+        within.connection =
+            Some(db.connection_named(environment, name).await?.map(|found| found.id).unwrap_or_default());
     }
     Ok(AnomalyFilter { status: query.status, within, since: query.since, until: query.until })
 }

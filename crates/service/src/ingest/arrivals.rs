@@ -43,7 +43,8 @@ pub async fn store(db: &mut Db, connection: &Connection, reports: Vec<SyncReport
         let sync = StoredSync::new(SyncId::default(), connection.id, report);
         if let Some(id) = db.add_sync(&sync).await? {
             arrivals.push(Arrival { sync: id, late: late(&sync.report), news: sync.report, repeat: false });
-        } else if let Some(StoredSync { id, report: mut known, .. }) = db.sync_reported_as(connection.id, &sync.reported_id).await?
+        } else if let Some(StoredSync { id, report: mut known, .. }) =
+            db.sync_reported_as(connection.id, &sync.reported_id).await?
             && let Some(news) = fill_in(&mut known, sync.report)
         {
             db.save_sync(&StoredSync::new(id, connection.id, known)).await?;
@@ -64,7 +65,8 @@ fn fill_in(known: &mut SyncReport, again: SyncReport) -> Option<SyncReport> {
         streams: Vec::new(),
         ..before.clone()
     };
-    let positions: HashMap<_, _> = before.streams.iter().zip(0..).map(|(stream, index)| (&stream.name, index)).collect();
+    let positions: HashMap<_, _> =
+        before.streams.iter().zip(0..).map(|(stream, index)| (&stream.name, index)).collect();
     for stream in again.streams {
         if let Some(&index) = positions.get(&stream.name) {
             let known: &mut StreamReport = &mut known.streams[index];

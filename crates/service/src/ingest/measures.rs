@@ -29,7 +29,8 @@ pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[A
             loaded.push(watched.series(ledger, kind, stream).await?.clone());
         }
         let (from, until) = (first.news.finished_at, last.news.finished_at);
-        let mut histories = ledger.db.histories(&loaded.iter().collect::<Vec<_>>(), judge.lookback(), from, until).await?;
+        let mut histories =
+            ledger.db.histories(&loaded.iter().collect::<Vec<_>>(), judge.lookback(), from, until).await?;
 
         for ((stream, readings), loaded) in by_stream.into_iter().zip(loaded) {
             let subject = stream.unwrap_or(&watched.connection.name).to_owned();
@@ -45,7 +46,9 @@ pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[A
                     }
                 } else if live {
                     let measured = Measured { stored, series, judge: &judge };
-                    ledger.measure(measured, arrival.occasion(), value, |point| headline(kind, &subject, point)).await?;
+                    ledger
+                        .measure(measured, arrival.occasion(), value, |point| headline(kind, &subject, point))
+                        .await?;
                 } else {
                     ledger.learn(Measured { stored, series, judge: &judge }, arrival.occasion(), value);
                 }
@@ -80,7 +83,11 @@ fn headline(kind: MonitorKind, subject: &str, point: &Point) -> String {
     let (low, high) = (point.low.unwrap_or(0.0).ceil(), point.high.unwrap_or(0.0).floor());
     match kind {
         MonitorKind::Volume if point.value == 0.0 => {
-            format!("{subject} loaded no rows, usually {} to {}", words::number(low.max(1.0)), words::number(high.max(1.0)))
+            format!(
+                "{subject} loaded no rows, usually {} to {}",
+                words::number(low.max(1.0)),
+                words::number(high.max(1.0))
+            )
         }
         MonitorKind::Volume => {
             let rows = words::count(point.value, "row");

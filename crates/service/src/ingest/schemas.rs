@@ -15,7 +15,8 @@ const KIND: MonitorKind = MonitorKind::SchemaChanges;
 pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[Arrival]) -> Result<()> {
     let enabled = watched.built_ins.settings(KIND, watched.connection.id).enabled;
     for arrival in arrivals.iter().filter(|arrival| arrival.succeeded() && !arrival.late) {
-        let reported: HashMap<_, _> = arrival.news.streams.iter().map(|stream| (&stream.name, &stream.schema)).collect();
+        let reported: HashMap<_, _> =
+            arrival.news.streams.iter().map(|stream| (&stream.name, &stream.schema)).collect();
         if reported.is_empty() {
             continue;
         }
@@ -25,7 +26,9 @@ pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[A
         for stream in watched.streams.values_mut().filter(|stream| !stream.archived) {
             let found = match reported.get(&stream.name) {
                 Some(None) if !lists_every_stream => None,
-                Some(schema) => stream.watch.saw(schema.as_deref()).map(|(finding, difference)| (finding, Some(difference))),
+                Some(schema) => {
+                    stream.watch.saw(schema.as_deref()).map(|(finding, difference)| (finding, Some(difference)))
+                }
                 None if lists_every_stream => stream.watch.missed().map(|finding| (finding, None)),
                 None => None,
             };

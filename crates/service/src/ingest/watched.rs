@@ -54,7 +54,13 @@ impl<'a> Watched<'a> {
             return Ok(());
         }
         let connection_id = self.connection.id;
-        let new = Stream { id: StreamId::default(), connection_id, name: name.to_owned(), archived: false, watch: Watch::default() };
+        let new = Stream {
+            id: StreamId::default(),
+            connection_id,
+            name: name.to_owned(),
+            archived: false,
+            watch: Watch::default(),
+        };
         self.streams.insert(name.to_owned(), Stream { id: ledger.db.add_stream(&new).await?, ..new });
         Ok(())
     }
@@ -64,7 +70,12 @@ impl<'a> Watched<'a> {
     }
 
     /// Makes the series if this is its first check.
-    pub async fn series(&mut self, ledger: &mut Ledger, kind: MonitorKind, stream: Option<StreamId>) -> Result<&mut StoredSeries> {
+    pub async fn series(
+        &mut self,
+        ledger: &mut Ledger,
+        kind: MonitorKind,
+        stream: Option<StreamId>,
+    ) -> Result<&mut StoredSeries> {
         let monitor = self.built_ins.monitor(kind).id;
         Ok(match self.series.entry((monitor, stream)) {
             Entry::Occupied(known) => known.into_mut(),
@@ -76,7 +87,8 @@ impl<'a> Watched<'a> {
     }
 
     pub async fn save(self, ledger: &mut Ledger) -> Result<()> {
-        let streams = self.streams.into_values().filter(|stream| self.streams_as_loaded.get(&stream.id) != Some(stream));
+        let streams =
+            self.streams.into_values().filter(|stream| self.streams_as_loaded.get(&stream.id) != Some(stream));
         let series = self.series.into_iter().filter(|(key, series)| self.series_as_loaded.get(key) != Some(series));
         let (streams, series): (Vec<_>, Vec<_>) = (streams.collect(), series.map(|(_, series)| series).collect());
         ledger.db.save_connection(&self.connection).await?;

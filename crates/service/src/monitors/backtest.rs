@@ -54,15 +54,16 @@ impl Service {
         let Some(rule) = built_in.rule else {
             return Ok(match monitor.kind {
                 MonitorKind::Freshness => {
-                    let checks = gaps(&mut db, access.environment(), connection.id, sensitivity, from, self.now()).await?;
+                    let checks =
+                        gaps(&mut db, access.environment(), connection.id, sensitivity, from, self.now()).await?;
                     let late = checks.iter().filter(|check| check.verdict == Verdict::Alerting).count();
                     let still_late = checks.last().is_some_and(|check| check.verdict == Verdict::Alerting);
                     let chart = Chart::Values(checks, Unit::Seconds);
                     BacktestChart { chart, anomalies: Some(late), messages: 2 * late - usize::from(still_late) }
                 }
-                MonitorKind::Failures => {
-                    BacktestChart::without_settings(Chart::Syncs(db.syncs_around(connection.id, newest, SYNCS_SHOWN, 0).await?))
-                }
+                MonitorKind::Failures => BacktestChart::without_settings(Chart::Syncs(
+                    db.syncs_around(connection.id, newest, SYNCS_SHOWN, 0).await?,
+                )),
                 _ => BacktestChart::without_settings(Chart::Nothing),
             });
         };
@@ -72,7 +73,8 @@ impl Service {
             None => None,
         };
         let series = db.series_of_connection(connection.id).await?;
-        let Some(series) = series.iter().find(|series| (series.monitor_id, series.stream_id) == (monitor.id, stream)) else {
+        let Some(series) = series.iter().find(|series| (series.monitor_id, series.stream_id) == (monitor.id, stream))
+        else {
             return Ok(BacktestChart::without_settings(Chart::Nothing));
         };
         let judge = Judge { rule, sensitivity, zone: access.environment().zone() };

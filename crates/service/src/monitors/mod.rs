@@ -7,8 +7,8 @@ mod settings;
 mod states;
 
 pub use backtest::BacktestChart;
-pub use built_in::{BUILT_INS, BuiltIn};
 pub(crate) use built_in::BuiltIns;
+pub use built_in::{BUILT_INS, BuiltIn};
 pub use mute::{Mute, MuteSpan, MuteTarget};
 pub(crate) use settings::Effective;
 pub use settings::{MonitorPatch, OverrideSettings};

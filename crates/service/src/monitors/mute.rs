@@ -46,9 +46,15 @@ impl MuteSpan {
 
 #[derive(Debug, Clone)]
 pub enum MuteTarget {
-    Monitor { slug: String, connection: Option<String> },
+    Monitor {
+        slug: String,
+        connection: Option<String>,
+    },
     /// The monitors that found these.
-    Anomalies { ids: Vec<AnomalyId>, all_connections: bool },
+    Anomalies {
+        ids: Vec<AnomalyId>,
+        all_connections: bool,
+    },
 }
 
 impl Service {
@@ -96,7 +102,12 @@ async fn resolve(ledger: &mut Ledger, target: MuteTarget) -> Result<BTreeSet<(Mo
 }
 
 /// Returns the name of what was muted.
-async fn set_mute(ledger: &mut Ledger, mut monitor: Monitor, connection: Option<ConnectionId>, span: Option<MuteSpan>) -> Result<String> {
+async fn set_mute(
+    ledger: &mut Ledger,
+    mut monitor: Monitor,
+    connection: Option<ConnectionId>,
+    span: Option<MuteSpan>,
+) -> Result<String> {
     let muted_until = span.map(|span| ledger.now + span.duration());
     let Some(id) = connection else {
         monitor.muted_until = muted_until;
@@ -105,6 +116,7 @@ async fn set_mute(ledger: &mut Ledger, mut monitor: Monitor, connection: Option<
     };
     let own = ledger.db.override_for(monitor.id, id).await?;
     ledger.db.save_override(tidemark_store::Override { muted_until, ..own }).await?;
-    let connection = ledger.db.connection(monitor.environment_id, id).await?.ok_or_else(|| Error::missing("such connection"))?;
+    let connection =
+        ledger.db.connection(monitor.environment_id, id).await?.ok_or_else(|| Error::missing("such connection"))?;
     Ok(format!("{} on {}", monitor.name, connection.name))
 }

@@ -25,7 +25,10 @@ impl Effective {
         let for_one = overridden.and_then(|own| own.muted_until).map(|until| Mute { until, one_connection: true });
         Self {
             enabled: overridden.and_then(|own| own.enabled).unwrap_or(monitor.enabled),
-            sensitivity: overridden.and_then(|own| own.sensitivity).or(monitor.sensitivity).unwrap_or(environment.sensitivity),
+            sensitivity: overridden
+                .and_then(|own| own.sensitivity)
+                .or(monitor.sensitivity)
+                .unwrap_or(environment.sensitivity),
             mute: for_all.into_iter().chain(for_one).max_by_key(|mute| mute.until),
         }
     }
@@ -78,7 +81,13 @@ impl Service {
         self.settings_changed(ledger, access, &monitor, changes.of(&monitor.name)).await
     }
 
-    pub async fn override_monitor(&self, access: &Access, slug: &str, connection: &str, new: OverrideSettings) -> Result<()> {
+    pub async fn override_monitor(
+        &self,
+        access: &Access,
+        slug: &str,
+        connection: &str,
+        new: OverrideSettings,
+    ) -> Result<()> {
         let environment = access.require(Right::EditMonitors)?;
         let mut ledger = self.ledger(environment).await?;
         let monitor = built_in_by_slug(&mut ledger, slug).await?;
@@ -95,7 +104,14 @@ impl Service {
     }
 
     /// Switches a built-in monitor on or off for one stream alone.
-    pub async fn switch_stream(&self, access: &Access, slug: &str, connection: &str, stream: &str, enabled: bool) -> Result<()> {
+    pub async fn switch_stream(
+        &self,
+        access: &Access,
+        slug: &str,
+        connection: &str,
+        stream: &str,
+        enabled: bool,
+    ) -> Result<()> {
         let environment = access.require(Right::EditMonitors)?;
         let mut ledger = self.ledger(environment).await?;
         let monitor = built_in_by_slug(&mut ledger, slug).await?;
@@ -105,13 +121,17 @@ impl Service {
         let connection = connection_named(&mut ledger.db, environment, connection).await?;
         let stream = crate::connections::stream_named(&mut ledger.db, &connection, stream).await?;
         let mut known = ledger.db.series_of_connection(connection.id).await?.into_iter();
-        let mut series = match known.find(|series| (series.monitor_id, series.stream_id) == (monitor.id, Some(stream.id))) {
-            Some(series) => series,
-            None => {
-                let new = StoredSeries { outcome: Outcome::Ok, ..StoredSeries::new(monitor.id, Some(connection.id), Some(stream.id)) };
-                StoredSeries { id: ledger.db.add_series(&new).await?, ..new }
-            }
-        };
+        let mut series =
+            match known.find(|series| (series.monitor_id, series.stream_id) == (monitor.id, Some(stream.id))) {
+                Some(series) => series,
+                None => {
+                    let new = StoredSeries {
+                        outcome: Outcome::Ok,
+                        ..StoredSeries::new(monitor.id, Some(connection.id), Some(stream.id))
+                    };
+                    StoredSeries { id: ledger.db.add_series(&new).await?, ..new }
+                }
+            };
         let mut changes = Changes::default();
         changes.set("switch", &mut series.enabled, Some(enabled), on_or_off);
         ledger.db.save_series(&[series]).await?;
@@ -120,7 +140,13 @@ impl Service {
     }
 
     /// Closes the anomalies of whatever is now off, and commits. With no `detail`, nothing changed.
-    async fn settings_changed(&self, mut ledger: Ledger, access: &Access, monitor: &Monitor, detail: Option<String>) -> Result<()> {
+    async fn settings_changed(
+        &self,
+        mut ledger: Ledger,
+        access: &Access,
+        monitor: &Monitor,
+        detail: Option<String>,
+    ) -> Result<()> {
         let Some(detail) = detail else { return Ok(()) };
         let environment = ledger.environment.id;
         let built_ins = BuiltIns::load(&mut ledger.db, &ledger.environment).await?;

@@ -119,7 +119,8 @@ impl Survey {
         let (mut state, mut reason, series) = if let Some(group) = with(Outcome::Error) {
             of_group(MonitorState::Error, group)
         } else if let Some(NamedAnomaly { anomaly, .. }) = anomalies.last() {
-            let others = if anomalies.len() > 1 { format!(", and {} more", anomalies.len() - 1) } else { String::new() };
+            let others =
+                if anomalies.len() > 1 { format!(", and {} more", anomalies.len() - 1) } else { String::new() };
             (MonitorState::Alerting, Some(format!("{}{others}", anomaly.headline)), Some(anomaly.series_id))
         } else if let Some(group) = with(Outcome::NoData) {
             of_group(MonitorState::NoData, group)
@@ -147,7 +148,12 @@ impl Survey {
         };
         let on_connection = |(id, name): &(ConnectionId, String)| {
             let overridden = self.built_ins.override_of(monitor.id, *id).cloned().unwrap_or_default();
-            Some(ConnectionStanding { id: *id, name: name.clone(), standing: self.standing_on(&monitor, *id)?, overridden })
+            Some(ConnectionStanding {
+                id: *id,
+                name: name.clone(),
+                standing: self.standing_on(&monitor, *id)?,
+                overridden,
+            })
         };
         let mut connections: Vec<_> = self.connections.iter().filter_map(on_connection).collect();
         connections.sort_by_key(|connection| connection.standing.state);
@@ -205,7 +211,8 @@ impl Service {
         let worst = status.connections.first();
         let sensitivity = worst.map_or(&status.standing, |worst| &worst.standing).sensitivity;
         let connection = worst.map(|worst| worst.id);
-        let frame = Frame { kind: status.monitor.kind, series, connection, around: self.now(), points_before: Frame::SMALL };
+        let frame =
+            Frame { kind: status.monitor.kind, series, connection, around: self.now(), points_before: Frame::SMALL };
         frame.chart(&mut self.store.read(), access.environment(), sensitivity, self.now()).await
     }
 }

@@ -1,0 +1,56 @@
+//! Charts, drawn on the server.
+//!
+//! Plotters draws the shapes, which stretch to any width. Text and markers lie over them at percentages, so they keep
+//! their size. The style sheet gives all of it its colours.
+
+mod axes;
+mod columns;
+mod plot;
+mod strip;
+mod values;
+
+use jiff::{Timestamp, tz::TimeZone};
+use leptos::prelude::*;
+use tidemark_core::words;
+use tidemark_service::{Chart, Unit};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Size {
+    /// For a row in a list: no axes, nothing to point at.
+    Small,
+    Large,
+}
+
+/// `focus` is the moment that the chart is about.
+pub fn draw(chart: &Chart, size: Size, zone: &TimeZone, focus: Option<Timestamp>) -> AnyView {
+    match chart {
+        Chart::Values(checks, unit) => values::draw(checks, *unit, size, zone, focus),
+        Chart::Syncs(syncs) => strip::draw(syncs, size, zone, focus),
+        Chart::Columns(difference) => columns::draw(difference, size),
+        Chart::Nothing => ().into_any(),
+    }
+}
+
+pub fn figure(value: f64, unit: Unit) -> String {
+    match unit {
+        Unit::Seconds => words::duration(value),
+        Unit::Count => words::number(value.round()),
+        Unit::Number => words::number(value),
+    }
+}
+
+/// "9,800 to 14,600", "at most 5 min". A range of counts shows the whole numbers inside it.
+pub fn range_words(low: Option<f64>, high: Option<f64>, unit: Unit) -> Option<String> {
+    let (low, high) = if unit == Unit::Count { (low.map(f64::ceil), high.map(f64::floor)) } else { (low, high) };
+    match (low.filter(|low| unit != Unit::Seconds || *low > 0.0), high) {
+        (Some(low), Some(high)) if low == high => Some(figure(low, unit)),
+        (Some(low), Some(high)) => Some(format!("{} to {}", figure(low, unit), figure(high, unit))),
+        (Some(low), None) => Some(format!("at least {}", figure(low, unit))),
+        (None, Some(high)) => Some(format!("at most {}", figure(high, unit))),
+        (None, None) => None,
+    }
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.2}%", share * 100.0)
+}

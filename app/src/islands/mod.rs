@@ -1,0 +1,12 @@
+//! The only code that runs in the browser.
+
+mod conveniences;
+mod copy;
+mod dom;
+mod live;
+mod preview;
+
+pub use conveniences::Conveniences;
+pub use copy::CopyButton;
+pub use live::{Pulse, RailCount};
+pub use preview::{LivePreview, Preview};

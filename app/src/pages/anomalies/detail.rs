@@ -1,0 +1,119 @@
+//! One anomaly's page.
+
+use axum::{http::header, response::IntoResponse};
+use leptos::prelude::*;
+use tidemark_core::{Explanation, words};
+use tidemark_service::{
+    AnomalyDetail, Chart, Unit,
+    store::{AnomalyId, NamedAnomaly, Right, StoredSync},
+};
+
+use super::{actions, anomaly_path, row::meta, timeline};
+use crate::{
+    charts::{self, Size, figure, range_words},
+    pages::{connections::connection_path, monitors::mute_banner},
+    ui::{Icon, card, facts, link, missing_right, moment, page_header, shell::Section, sync_badge, table},
+    web::{PageResult, Visit},
+};
+
+pub async fn page(visit: Visit) -> PageResult {
+    let detail = visit.service().anomaly_detail(visit.access(), visit.id()?).await?;
+    let title = detail.charted.found.anomaly.headline.clone();
+    visit.page(Section::Anomalies, &title, move |visit| content(visit, &detail)).await
+}
+
+pub async fn points(visit: Visit) -> PageResult {
+    let id: AnomalyId = visit.id()?;
+    let csv = visit.service().basis_csv(visit.access(), id).await?;
+    let file = format!("attachment; filename=\"anomaly-{id}-points.csv\"");
+    Ok(([(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, file)], csv)
+        .into_response())
+}
+
+fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
+    let AnomalyDetail { charted, explanation, sync, timeline } = detail;
+    let NamedAnomaly { anomaly, .. } = &charted.found;
+    let chart = (charted.chart != Chart::Nothing).then(|| {
+        view! {
+            <section class="card padded" aria-label="Chart">
+                {figures(visit, &charted.found)}
+                {charts::draw(&charted.chart, Size::Large, visit.zone(), Some(anomaly.at))}
+            </section>
+        }
+    });
+    view! {
+        {page_header(Some(("Anomalies", visit.path(Section::Anomalies.path()))), &anomaly.headline, ())}
+        <div id="standing" class="flow" data-live>
+            <div class="toolbar">{meta(visit, &charted.found)} {actions::buttons(visit, charted)}</div>
+            {missing_right(visit.lacks(Right::Review))}
+            {mute_banner(visit, charted.mute)}
+            {chart}
+        </div>
+        <div class="columns">
+            <div class="flow">
+                {working(visit, anomaly.id, explanation)}
+                {sync.as_ref().map(|sync| sync_card(visit, &charted.found, sync))}
+            </div>
+            <div class="flow">{timeline::card(visit, anomaly.id, timeline)}</div>
+        </div>
+    }
+    .into_any()
+}
+
+fn figures(visit: &Visit, found: &NamedAnomaly) -> AnyView {
+    let (anomaly, unit) = (&found.anomaly, Unit::of(found.kind));
+    let lasted = anomaly.ended_at.unwrap_or(visit.now()).duration_since(anomaly.at).as_secs_f64();
+    let all = [
+        ("Value", anomaly.value.map(|value| figure(value, unit).into_any())),
+        ("Expected", range_words(anomaly.low, anomaly.high, unit).map(IntoAny::into_any)),
+        ("Began", Some(moment(visit, anomaly.at))),
+        (
+            "Lasted",
+            (anomaly.lasting && lasted >= 60.0).then(|| words::duration((lasted / 60.0).round() * 60.0).into_any()),
+        ),
+    ];
+    let figure =
+        |(label, value): (&'static str, Option<AnyView>)| Some(view! { <div><dt>{label}</dt> <dd>{value?}</dd></div> });
+    view! { <dl class="figures">{all.into_iter().filter_map(figure).collect_view()}</dl> }.into_any()
+}
+
+fn working(visit: &Visit, id: AnomalyId, Explanation { summary, steps, basis }: &Explanation) -> AnyView {
+    let download = (!basis.rows.is_empty()).then(|| {
+        let href = format!("{}/points.csv", anomaly_path(visit, id));
+        view! { <a class="button small" href=href download>{Icon::Download.view()} "Points as CSV"</a> }
+    });
+    let steps = steps.iter().map(|step| {
+        view! {
+            <tr>
+                <th scope="row">{step.label.clone()}</th>
+                <td class="number"><strong>{step.figure.clone()}</strong></td>
+                <td class="muted">{step.note.clone()}</td>
+            </tr>
+        }
+    });
+    let steps: Vec<_> = steps.collect();
+    let content = view! {
+        <p class="padded">{summary.clone()}</p>
+        {(!steps.is_empty()).then(|| table("The working", &["Step", "#Figure", "How"], steps))}
+    };
+    card("The working", download, content)
+}
+
+fn sync_card(visit: &Visit, found: &NamedAnomaly, StoredSync { report, .. }: &StoredSync) -> AnyView {
+    let stream = report.streams.iter().find(|stream| Some(&stream.name) == found.stream.as_ref());
+    let count = |count: i64| words::number(count as f64).into_any();
+    let all = facts(vec![
+        ("Connection", Some(link(connection_path(visit, &report.connection), &report.connection))),
+        ("Sync", Some(view! { <code>{report.id.clone()}</code> }.into_any())),
+        ("Finished", Some(moment(visit, report.finished_at))),
+        ("Took", report.seconds().map(|seconds| words::duration(seconds).into_any())),
+        ("Stream", stream.map(|stream| stream.name.clone().into_any())),
+        ("Rows", stream.map_or_else(|| report.rows(), |stream| stream.rows).map(count)),
+        ("Rejected", stream.and_then(|stream| stream.rejected).map(count)),
+        (
+            "Error",
+            report.error.clone().map(|error| view! { <pre class="output" tabindex="0">{error}</pre> }.into_any()),
+        ),
+    ]);
+    card("The sync behind it", sync_badge(report.status), view! { <div class="padded">{all}</div> })
+}

@@ -1,0 +1,71 @@
+//! Anomalies as rows of a list.
+
+use leptos::prelude::*;
+use tidemark_core::words;
+use tidemark_service::{
+    ChartedAnomaly, resolution_words,
+    store::{AnomalyId, NamedAnomaly, Right, Status},
+};
+
+use super::actions;
+use crate::{
+    charts::{self, Size},
+    pages::{connections::connection_path, monitors::monitor_path},
+    ui::{link, relative, status_badge},
+    web::Visit,
+};
+
+pub fn anomaly_path(visit: &Visit, id: AnomalyId) -> String {
+    visit.path(&format!("/insights/anomalies/{id}"))
+}
+
+/// With `ticks`, each row has a box that belongs to the form of that id.
+pub fn rows(visit: &Visit, anomalies: &[ChartedAnomaly], ticks: Option<&'static str>) -> AnyView {
+    view! { <ul class="anomalies">{anomalies.iter().map(|each| row(visit, each, ticks)).collect_view()}</ul> }
+        .into_any()
+}
+
+fn row(visit: &Visit, charted: &ChartedAnomaly, ticks: Option<&'static str>) -> AnyView {
+    let anomaly = &charted.found.anomaly;
+    let tick = ticks.map(|form| {
+        let label = format!("Tick: {}", anomaly.headline);
+        let disabled = !visit.access().can(Right::Review);
+        view! { <input type="checkbox" name="id" value=anomaly.id.to_string() form=form aria-label=label disabled=disabled /> }
+    });
+    view! {
+        <li data-testid="anomaly">
+            {tick}
+            <div class="about">
+                <a class="headline" href=anomaly_path(visit, anomaly.id)>{anomaly.headline.clone()}</a>
+                {meta(visit, &charted.found)}
+                {actions::buttons(visit, charted)}
+            </div>
+            <div class="picture">{charts::draw(&charted.chart, Size::Small, visit.zone(), Some(anomaly.at))}</div>
+        </li>
+    }
+    .into_any()
+}
+
+/// The line under the headline.
+pub fn meta(visit: &Visit, found: &NamedAnomaly) -> AnyView {
+    let anomaly = &found.anomaly;
+    let progress = match (anomaly.status, anomaly.ending) {
+        (Status::Acknowledged, _) => anomaly.acknowledged_by.as_ref().map(|who| format!("{who} is on it")),
+        (Status::Resolved, Some(ending)) => Some(resolution_words(ending).to_owned()),
+        _ => None,
+    };
+    let parts = [
+        Some(link(monitor_path(visit, &found.monitor_slug), &found.monitor_name)),
+        found.connection.as_ref().map(|name| link(connection_path(visit, name), name)),
+        Some(relative(visit, anomaly.at)),
+        (anomaly.points > 1).then(|| format!("{} checks", words::number(anomaly.points as f64)).into_any()),
+        progress.map(IntoAny::into_any),
+    ];
+    view! {
+        <p class="meta">
+            {status_badge(anomaly.status)}
+            {parts.into_iter().flatten().map(|part| view! { <span class="part">{part}</span> }).collect_view()}
+        </p>
+    }
+    .into_any()
+}

@@ -1,0 +1,47 @@
+use leptos::prelude::*;
+use tidemark_service::store::{AnomalyId, Event, EventKind, Right};
+
+use super::anomaly_path;
+use crate::{
+    ui::{self, Icon, relative},
+    web::{Fields, PageResult, Visit},
+};
+
+pub fn card(visit: &Visit, id: AnomalyId, events: &[Event]) -> AnyView {
+    let lack = visit.lacks(Right::Review);
+    let content = view! {
+        <ol id="timeline" class="timeline padded" data-live>{events.iter().map(|event| line(visit, event)).collect_view()}</ol>
+        <form class="form padded" method="post" action=format!("{}/comments", anomaly_path(visit, id)) data-in-place="content">
+            <fieldset disabled=lack.is_some() title=lack>
+                {Fields::default().field("text", "Comment").placeholder("What did you find?").required().area(2)}
+                <div class="row"><button>"Add comment"</button></div>
+            </fieldset>
+        </form>
+    };
+    ui::card("Timeline", (), content)
+}
+
+fn line(visit: &Visit, event: &Event) -> AnyView {
+    let icon = match event.kind {
+        EventKind::Opened => Icon::Alert,
+        EventKind::Resolved => Icon::Check,
+        EventKind::Review => Icon::Eye,
+        EventKind::Comment => Icon::Comment,
+    };
+    view! {
+        <li class=event.kind.as_str()>
+            {icon.view()}
+            <div>
+                <p>{event.text.clone()}</p>
+                <small>{event.actor.clone().unwrap_or("Tidemark".to_owned())} " · " {relative(visit, event.at)}</small>
+            </div>
+        </li>
+    }
+    .into_any()
+}
+
+pub async fn comment(visit: Visit, form: Fields) -> PageResult {
+    let id = visit.id()?;
+    visit.service().comment(visit.access(), id, form.get("text")).await?;
+    visit.done(&anomaly_path(&visit, id), "Comment added.")
+}

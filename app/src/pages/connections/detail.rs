@@ -1,0 +1,116 @@
+use leptos::prelude::*;
+use tidemark_core::{report::Schedule, words};
+use tidemark_service::{
+    Chart, ConnectionSummary, StreamSummary, Unit,
+    store::{Paging, Right, StoredSync},
+};
+
+use super::connection_path;
+use crate::{
+    charts::{self, Size, figure, range_words},
+    pages::monitors::monitor_path,
+    ui::{
+        Icon, Tone, action_form, badge, banner, card, hidden, moment, page_header, pager, shell::Section, state_badge,
+        sync_badge, table,
+    },
+    web::{Fields, PageResult, Visit, segment},
+};
+
+const SYNCS_PER_PAGE: usize = 15;
+const STREAMS_CHARTED: usize = 60;
+
+pub async fn page(visit: Visit) -> PageResult {
+    let (service, access, name) = (visit.service(), visit.access(), visit.param("name"));
+    let summary = service.connection(access, name).await?;
+    let streams = service.streams(access, name, STREAMS_CHARTED).await?;
+    let syncs =
+        service.syncs(access, name, Paging { after: visit.query().optional("after")?, limit: SYNCS_PER_PAGE }).await?;
+    let content = move |visit: &Visit| {
+        let connection = &summary.connection;
+        let schedule = connection.schedule.map(|schedule| match schedule {
+            Schedule::Manual => "Started by hand".to_owned(),
+            Schedule::EveryMinutes(minutes) => format!("Every {}", words::duration(f64::from(minutes) * 60.0)),
+        });
+        let parent = ("Connections", visit.path(Section::Connections.path()));
+        let archived = "This connection is archived and not watched. Its next report brings it back.";
+        let headings = ["Finished", "Status", "#Took", "#Rows", "Sync", "Error"];
+        view! {
+            <div id="connection" class="flow" data-live>
+                {page_header(Some(parent), &connection.name, archive_button(visit, &connection.name, None, connection.archived))}
+                {connection.archived.then(|| banner(Tone::Quiet, Icon::Off, archived))}
+                {(!connection.archived).then(|| monitor_tiles(visit, &summary))}
+                {(!streams.is_empty()).then(|| streams_card(visit, &connection.name, &streams))}
+                {card("Syncs", view! { <span class="muted">{schedule}</span> }, table("Syncs", &headings, syncs.items.iter().map(|sync| sync_row(visit, sync))))}
+                {pager(visit, &connection_path(visit, &connection.name), syncs.next)}
+            </div>
+        }
+        .into_any()
+    };
+    visit.page(Section::Connections, name, content).await
+}
+
+fn monitor_tiles(visit: &Visit, ConnectionSummary { connection, monitors, .. }: &ConnectionSummary) -> AnyView {
+    let tiles = monitors.iter().map(|(monitor, standing)| {
+        let href = format!("{}?connection={}", monitor_path(visit, &monitor.slug), segment(&connection.name));
+        let state = standing.as_ref().map_or_else(|| badge(Tone::Quiet, Icon::Dashed, "Not reported"), |standing| state_badge(standing.state));
+        let reason = standing.as_ref().and_then(|standing| standing.reason.clone());
+        view! { <a class="card tile" href=href><strong>{monitor.name.clone()}</strong> {state} <small>{reason}</small></a> }
+    });
+    view! { <div class="tiles">{tiles.collect_view()}</div> }.into_any()
+}
+
+fn streams_card(visit: &Visit, connection: &str, streams: &[StreamSummary]) -> AnyView {
+    let row = |StreamSummary { stream, volume, .. }: &StreamSummary| {
+        let last = match volume {
+            Chart::Values(checks, _) => checks.last().copied(),
+            _ => None,
+        };
+        view! {
+            <tr>
+                <th scope="row">{stream.name.clone()} " " {stream.archived.then(|| view! { <span class="tag">"archived"</span> })}</th>
+                <td class="number">{last.and_then(|last| last.value).map_or("–".to_owned(), |rows| figure(rows, Unit::Count))}</td>
+                <td class="number muted">{last.and_then(|last| range_words(last.low, last.high, Unit::Count)).unwrap_or("–".to_owned())}</td>
+                <td class="number muted">{stream.watch.columns().map_or("–".to_owned(), |columns| columns.len().to_string())}</td>
+                <td class="picture">{charts::draw(volume, Size::Small, visit.zone(), None)}</td>
+                <td class="tight">{archive_button(visit, connection, Some(&stream.name), stream.archived)}</td>
+            </tr>
+        }
+    };
+    let headings = ["Stream", "#Last rows", "#Usual range", "#Columns", "Volume", "_Action"];
+    card("Streams", (), table("Streams", &headings, streams.iter().map(row)))
+}
+
+fn sync_row(visit: &Visit, StoredSync { report, .. }: &StoredSync) -> AnyView {
+    view! {
+        <tr>
+            <td class="tight">{moment(visit, report.finished_at)}</td>
+            <td class="tight">{sync_badge(report.status)} " " {report.backfill.then(|| view! { <span class="tag">"backfill"</span> })}</td>
+            <td class="number">{report.seconds().map_or("–".to_owned(), words::duration)}</td>
+            <td class="number">{report.rows().map_or("–".to_owned(), |rows| words::number(rows as f64))}</td>
+            <td class="muted tight"><code>{report.id.clone()}</code></td>
+            <td class="muted wide">
+                {report.error.clone().map(|error| {
+                    let first_line: String = error.lines().next().unwrap_or_default().chars().take(90).collect();
+                    view! { <details><summary>{first_line}</summary> <pre class="output">{error}</pre></details> }
+                })}
+            </td>
+        </tr>
+    }
+    .into_any()
+}
+
+fn archive_button(visit: &Visit, connection: &str, stream: Option<&str>, archived: bool) -> AnyView {
+    let controls = view! {
+        {stream.map(|stream| hidden("stream", stream))}
+        <button class:small=stream.is_some() name="archived" value=(!archived).to_string()>
+            {if archived { "Restore" } else { "Archive" }}
+        </button>
+    };
+    action_form(visit, Right::EditMonitors, format!("{}/archive", connection_path(visit, connection)), controls)
+}
+
+pub async fn archive(visit: Visit, form: Fields) -> PageResult {
+    let archived = form.required("archived")?;
+    visit.service().archive(visit.access(), visit.param("name"), form.given("stream"), archived).await?;
+    visit.back(&form, if archived { "Archived. Its next report brings it back." } else { "Restored." })
+}

@@ -1,0 +1,89 @@
+use leptos::prelude::*;
+use tidemark_core::words;
+use tidemark_service::{ConnectionSummary, MonitorState, store::ConnectionFilter};
+
+use super::{connection_path, first_report};
+use crate::{
+    charts::{self, Size},
+    ui::{
+        Icon, badge, empty, hidden, link, page_header, pager, relative, shell::Section, state_badge, state_look,
+        sync_badge, table, tabs,
+    },
+    web::{PageResult, Visit},
+};
+
+const PER_PAGE: usize = 30;
+
+pub async fn page(visit: Visit) -> PageResult {
+    let text = |name| visit.query().given(name).map(str::to_owned);
+    let filter = ConnectionFilter {
+        archived: text("archived").is_some(),
+        name_contains: text("find"),
+        after_name: text("after"),
+    };
+    let mut connections = visit.service().connections(visit.access(), &filter, PER_PAGE + 1).await?;
+    let more = connections.len() > PER_PAGE;
+    connections.truncate(PER_PAGE);
+
+    let content = move |visit: &Visit| {
+        let path = visit.path(Section::Connections.path());
+        let list = match (connections.is_empty(), &filter.name_contains) {
+            (false, _) => {
+                let headings = ["Connection", "Monitors", "Last sync", "#Rows", "Recent syncs"];
+                table("Connections", &headings, connections.iter().map(|each| row(visit, each)))
+            }
+            (true, Some(_)) => {
+                empty(Icon::Dashed, "No connection matches", view! { <p>{link(path.clone(), "Show all")}</p> })
+            }
+            (true, None) if filter.archived => empty(
+                Icon::Dashed,
+                "Nothing is archived",
+                view! { <p>"Archive a retired connection on its page, and it is no longer watched."</p> },
+            ),
+            (true, None) => first_report(visit),
+        };
+        let after = connections.last().filter(|_| more).map(|last| last.connection.name.clone());
+        let views = [
+            ("Active".into_any(), path.clone(), !filter.archived),
+            ("Archived".into_any(), format!("{path}?archived=true"), filter.archived),
+        ];
+        view! {
+            {page_header(None, "Connections", view! { <a class="button primary" href=visit.path("/connect")>"Add a connection"</a> })}
+            <div class="toolbar">
+                {tabs("Connections", views)}
+                <form class="filters" role="search">
+                    {filter.archived.then(|| hidden("archived", true))}
+                    {visit.query().field("find", "Find a connection").placeholder("Find a connection").input("search")}
+                </form>
+            </div>
+            <div id="connections" data-live><div class="card">{list}</div> {pager(visit, &path, after)}</div>
+        }
+        .into_any()
+    };
+    visit.page(Section::Connections, "Connections", content).await
+}
+
+fn row(visit: &Visit, summary: &ConnectionSummary) -> AnyView {
+    let ConnectionSummary { connection, last_sync, recent_syncs, monitors } = summary;
+    let states: Vec<_> =
+        monitors.iter().filter_map(|(monitor, standing)| Some((monitor, standing.as_ref()?.state))).collect();
+    let (tone, icon) = state_look(MonitorState::Alerting);
+    let alerting = states.iter().filter(|(_, state)| *state == MonitorState::Alerting);
+    let mut badges: Vec<_> = alerting.map(|(monitor, _)| badge(tone, icon, &monitor.name)).collect();
+    if badges.is_empty() {
+        badges.extend(states.iter().map(|(_, state)| *state).min().map(state_badge));
+    }
+    let report = last_sync.as_ref().map(|sync| &sync.report);
+    view! {
+        <tr>
+            <th scope="row">{link(connection_path(visit, &connection.name), &connection.name)}</th>
+            <td><div class="row">{badges}</div></td>
+            <td class="tight">
+                {report.map(|report| view! { <span class="meta">{sync_badge(report.status)} {relative(visit, report.finished_at)}</span> })}
+            </td>
+            <td class="number">{report.and_then(|report| report.rows()).map_or("–".to_owned(), |rows| words::number(rows as f64))}</td>
+            <td class="picture">{charts::draw(recent_syncs, Size::Small, visit.zone(), None)}</td>
+        </tr>
+    }
+    .into_any()
+}

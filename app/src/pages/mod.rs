@@ -1,0 +1,27 @@
+//! One module for each entry of the rail. A handler asks the service, then renders.
+
+mod anomalies;
+mod connections;
+pub mod monitors;
+mod settings;
+mod sign_in;
+
+use axum::{Router, routing::get};
+
+use crate::{
+    ui::shell::Section,
+    web::{Site, Visit, see_other},
+};
+
+pub fn routes() -> Router<Site> {
+    let to = |section: Section| get(move |visit: Visit| async move { see_other(&visit.path(section.path())) });
+    let environment = Router::new()
+        .route("/", to(Section::Anomalies))
+        .route("/insights", to(Section::Anomalies))
+        .route("/settings", to(Section::Settings))
+        .merge(anomalies::routes())
+        .merge(monitors::routes())
+        .merge(connections::routes())
+        .merge(settings::routes());
+    sign_in::routes().nest("/e/{environment}", environment)
+}

@@ -1,0 +1,107 @@
+//! The backtest beside a monitor's form.
+
+use leptos::prelude::*;
+use tidemark_core::words;
+use tidemark_service::{BacktestChart, Chart, Error, store::MonitorKind};
+
+use super::{built_in::Subject, built_in_form::inherited_sensitivity};
+use crate::{
+    charts::{self, Size},
+    islands::{LivePreview, Preview},
+    ui::{self, Icon, Tone, banner, empty},
+    web::{Fields, Visit},
+};
+
+/// The id of the form whose changes redraw it.
+pub const FORM: &str = "monitor";
+
+/// What the island asks for as the form changes.
+pub async fn preview(visit: &Visit, form: &Fields) -> Preview {
+    match Subject::load(visit, form.get("built_in"), form.given("connection")).await {
+        Ok(subject) => built_in(visit, &subject, form).await,
+        Err(error) => refused(&error),
+    }
+}
+
+pub fn card(visit: &Visit, Preview { html, pending }: Preview) -> AnyView {
+    let content = view! {
+        <div class="padded">
+            <LivePreview environment=visit.environment() form=FORM.to_owned() pending><div inner_html=html></div></LivePreview>
+        </div>
+    };
+    view! { <div class="sticky">{ui::card("Backtest of the last 30 days", (), content)}</div> }.into_any()
+}
+
+pub fn finished(view: AnyView) -> Preview {
+    Preview { html: view.to_html(), pending: false }
+}
+
+pub fn refused(error: &Error) -> Preview {
+    finished(banner(Tone::Warn, Icon::Alert, error.field().map_or(error.to_string(), |(_, cause)| cause.to_owned())))
+}
+
+pub fn outcome(visit: &Visit, BacktestChart { chart, anomalies, messages }: &BacktestChart) -> AnyView {
+    let sentence = anomalies.map(|anomalies| {
+        let sentence = match anomalies {
+            0 => "With these settings it would not have alerted.".to_owned(),
+            _ => format!(
+                "With these settings it would have opened {} and sent {}.",
+                if anomalies == 1 { "1 anomaly".to_owned() } else { format!("{anomalies} anomalies") },
+                words::count(*messages as f64, "message"),
+            ),
+        };
+        view! { <p class="outcome" data-testid="backtest-outcome" role="status">{sentence}</p> }
+    });
+    (sentence, charts::draw(chart, Size::Large, visit.zone(), None)).into_any()
+}
+
+pub async fn built_in(visit: &Visit, subject: &Subject, form: &Fields) -> Preview {
+    draw_built_in(visit, subject, form).await.unwrap_or_else(|error| refused(&error))
+}
+
+async fn draw_built_in(visit: &Visit, subject: &Subject, form: &Fields) -> Result<Preview, Error> {
+    let (service, access) = (visit.service(), visit.access());
+    if subject.built_in.kind == MonitorKind::SchemaChanges {
+        let advice = view! { <p>"Every change is an anomaly, so there is no setting to try out."</p> };
+        return Ok(finished(empty(Icon::Check, "Nothing to tune", advice)));
+    }
+    let connections: Vec<_> = match &subject.connection {
+        Some(only) => vec![only.clone()],
+        None => subject.status.connections.iter().map(|each| each.name.clone()).collect(),
+    };
+    let Some(connection) = chosen(&connections, form.get("sample")) else {
+        let advice = view! { <p>"Once a connection reports what this monitor needs, its history is drawn here."</p> };
+        return Ok(finished(empty(Icon::Clock, "No history yet", advice)));
+    };
+    let mut streams = Vec::new();
+    if subject.built_in.per_stream {
+        let all = service.streams(access, connection, 0).await?.into_iter();
+        streams.extend(all.filter(|each| !each.stream.archived).map(|each| each.stream.name));
+    }
+    let stream = chosen(&streams, form.get("sample_stream"));
+    let sensitivity = form.optional("sensitivity")?.unwrap_or(inherited_sensitivity(visit, subject));
+    let backtest =
+        service.backtest_built_in(access, &subject.status.monitor.slug, (connection, stream), sensitivity).await?;
+
+    let picker = |name: &'static str, label: &'static str, choices: &[String], current: &str| {
+        let option =
+            |each: &String| view! { <option value=each.clone() selected=each == current>{each.clone()}</option> };
+        view! { <label class="inline">{label} <select name=name form=FORM>{choices.iter().map(option).collect_view()}</select></label> }
+    };
+    let drawing = match backtest.chart {
+        Chart::Nothing => view! { <p class="muted">"No report has included this figure here."</p> }.into_any(),
+        _ => outcome(visit, &backtest),
+    };
+    let content = view! {
+        <div class="row">
+            {subject.connection.is_none().then(|| picker("sample", "Connection", &connections, connection))}
+            {stream.map(|stream| picker("sample_stream", "Stream", &streams, stream))}
+        </div>
+        {drawing}
+    };
+    Ok(finished(content.into_any()))
+}
+
+fn chosen<'a>(choices: &'a [String], wanted: &str) -> Option<&'a str> {
+    choices.iter().find(|choice| *choice == wanted).or(choices.first()).map(String::as_str)
+}

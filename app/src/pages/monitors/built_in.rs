@@ -1,0 +1,183 @@
+//! A built-in monitor's page, for the environment or, with `?connection=`, for one connection.
+
+use leptos::prelude::*;
+use tidemark_service::{
+    AnomalyQuery, BuiltIn, Error, MonitorStatus, StreamSummary,
+    store::{Override, Paging, Right},
+};
+
+use super::{
+    backtest, built_in_form,
+    list::{counts, reason},
+    monitor_path,
+    mute::mute_form,
+    mute_banner,
+};
+use crate::{
+    pages::anomalies,
+    ui::{
+        Icon, Tone, action_form, badge, capitalized, card, hidden, link, page_header, pager, relative, shell::Section,
+        state_badge, table,
+    },
+    web::{Fields, PageResult, Visit, segment},
+};
+
+const CONNECTIONS_PER_PAGE: usize = 50;
+const RECENT_ANOMALIES: usize = 5;
+
+/// What the page and its form are about.
+pub struct Subject {
+    pub status: MonitorStatus,
+    pub built_in: &'static BuiltIn,
+    pub connection: Option<String>,
+    pub overridden: Override,
+}
+
+impl Subject {
+    pub async fn load(visit: &Visit, slug: &str, connection: Option<&str>) -> Result<Self, Error> {
+        let status = visit.service().monitor(visit.access(), slug).await?;
+        let built_in =
+            BuiltIn::of(status.monitor.kind).ok_or_else(|| Error::NotFound(format!("built-in monitor “{slug}”")))?;
+        let own = status.connections.iter().find(|each| Some(each.name.as_str()) == connection);
+        let overridden = own.map(|own| own.overridden.clone()).unwrap_or_default();
+        Ok(Self { status, built_in, connection: connection.map(str::to_owned), overridden })
+    }
+
+    pub fn path(&self, visit: &Visit, connection: Option<&str>) -> String {
+        let query = connection.map(|name| format!("?connection={}", segment(name))).unwrap_or_default();
+        monitor_path(visit, &self.status.monitor.slug) + &query
+    }
+}
+
+pub async fn page(visit: Visit) -> PageResult {
+    let subject = Subject::load(&visit, visit.param("slug"), visit.query().given("connection")).await?;
+    let form = built_in_form::stored(&subject).with("sample", visit.query().get("sample"));
+    show(&visit, subject, form).await
+}
+
+pub async fn show(visit: &Visit, subject: Subject, form: Fields) -> PageResult {
+    let (service, access) = (visit.service(), visit.access());
+    let streams = match &subject.connection {
+        Some(connection) => service.streams(access, connection, 0).await?,
+        None => Vec::new(),
+    };
+    let monitor = Some(subject.status.monitor.slug.clone());
+    let query = AnomalyQuery { monitor, connection: subject.connection.clone(), ..AnomalyQuery::default() };
+    let recent = service.charted_anomalies(access, &query, Paging::first(RECENT_ANOMALIES)).await?.items;
+    let backtest = backtest::built_in(visit, &subject, &form).await;
+    let title = match &subject.connection {
+        Some(connection) => format!("{} on {connection}", subject.built_in.name),
+        None => subject.built_in.name.to_owned(),
+    };
+
+    let heading = title.clone();
+    let content = move |visit: &Visit, form: &Fields| {
+        let filter = Fields::default()
+            .with("status", "all")
+            .with_some("monitor", query.monitor)
+            .with_some("connection", query.connection);
+        let all = link(visit.path(Section::Anomalies.path()) + &filter.to_query(), "See all");
+        let details = match &subject.connection {
+            Some(connection) => {
+                subject.built_in.per_stream.then(|| streams_card(visit, &subject, connection, &streams))
+            }
+            None => (!subject.status.connections.is_empty()).then(|| connections_card(visit, &subject)),
+        };
+        view! {
+            {header(visit, &subject, &heading)}
+            <div class="columns form-first">
+                {card("Settings", (), view! { <div class="padded">{built_in_form::view(visit, &subject, form)}</div> })}
+                {backtest::card(visit, backtest)}
+            </div>
+            <div id="details" class="flow" data-live>
+                {details}
+                {(!recent.is_empty()).then(|| card("Recent anomalies", all, anomalies::rows(visit, &recent, None)))}
+            </div>
+        }
+        .into_any()
+    };
+    visit.form_page(Section::Monitors, &title, form, content).await
+}
+
+fn header(visit: &Visit, subject: &Subject, title: &str) -> AnyView {
+    let Subject { status, built_in, connection, .. } = subject;
+    let (parent, standing) = match connection {
+        Some(name) => {
+            let own = status.connections.iter().find(|each| each.name == *name);
+            ((built_in.name, subject.path(visit, None)), own.map(|own| &own.standing))
+        }
+        None => (("Monitors", visit.path(Section::Monitors.path())), Some(&status.standing)),
+    };
+    let mute = standing.and_then(|standing| standing.mute);
+    view! {
+        {page_header(Some(parent), title, ())}
+        <div id="standing" class="flow" data-live>
+            <div class="toolbar">
+                <p class="meta">
+                    {standing.map(|standing| state_badge(standing.state))}
+                    {(connection.is_none() && !status.connections.is_empty()).then(|| view! { <span class="part">{counts(status)}</span> })}
+                    <span class="part">{format!("Alerts when {}.", built_in.alerts_when)}</span>
+                </p>
+                {mute_form(visit, &status.monitor.slug, connection.as_deref(), mute)}
+            </div>
+            {mute_banner(visit, mute)}
+        </div>
+    }
+    .into_any()
+}
+
+fn connections_card(visit: &Visit, subject: &Subject) -> AnyView {
+    let Subject { status, built_in, .. } = subject;
+    let skipped: usize = visit.query().get("after").parse().unwrap_or(0);
+    let setting = |own: bool, value: String| match own {
+        true => view! { <strong>{value}</strong> " " <span class="tag">"overridden"</span> }.into_any(),
+        false => view! { <span class="muted">{value} " (inherited)"</span> }.into_any(),
+    };
+    let rows = status.connections.iter().skip(skipped).take(CONNECTIONS_PER_PAGE).map(|each| {
+        let enabled = if each.overridden.enabled.unwrap_or(status.monitor.enabled) { "On" } else { "Off" };
+        let sensitivity = setting(each.overridden.sensitivity.is_some(), capitalized(each.standing.sensitivity));
+        view! {
+            <tr>
+                <th scope="row">{link(subject.path(visit, Some(&each.name)), &each.name)}</th>
+                <td>{state_badge(each.standing.state)}</td>
+                <td class="muted wide">{reason(visit, &each.standing)}</td>
+                <td class="tight">{setting(each.overridden.enabled.is_some(), enabled.to_owned())}</td>
+                {built_in.has_sensitivity.then(|| view! { <td class="tight">{sensitivity}</td> })}
+                <td class="muted tight">{each.standing.checked_at.map(|at| relative(visit, at))}</td>
+            </tr>
+        }
+    });
+    let mut headings = vec!["Connection", "State", "Why", "Switch", "Sensitivity", "Checked"];
+    headings.retain(|heading| built_in.has_sensitivity || *heading != "Sensitivity");
+    let next = Some(skipped.saturating_add(CONNECTIONS_PER_PAGE)).filter(|next| *next < status.connections.len());
+    let hint = view! { <span class="muted">"Open one to override its settings"</span> };
+    (card("Connections", hint, table("Connections", &headings, rows)), pager(visit, &subject.path(visit, None), next))
+        .into_any()
+}
+
+fn streams_card(visit: &Visit, subject: &Subject, connection: &str, streams: &[StreamSummary]) -> AnyView {
+    let action = format!("{}/streams", subject.path(visit, None));
+    let rows = streams.iter().filter(|each| !each.stream.archived).map(|each| {
+        let off = each.switched_off.contains(&subject.built_in.kind);
+        let controls = view! {
+            {hidden("connection", connection)}
+            {hidden("stream", &each.stream.name)}
+            <button class="small" name="enabled" value=off.to_string()>{if off { "Switch on" } else { "Switch off" }}</button>
+        };
+        view! {
+            <tr>
+                <th scope="row" class="wide">{each.stream.name.clone()}</th>
+                <td>{if off { badge(Tone::Quiet, Icon::Off, "Off") } else { badge(Tone::Good, Icon::Check, "Watched") }}</td>
+                <td class="tight">{action_form(visit, Right::EditMonitors, action.clone(), controls)}</td>
+            </tr>
+        }
+    });
+    let hint = view! { <span class="muted">"A noisy stream can be switched off alone"</span> };
+    card("Streams", hint, table("Streams", &["Stream", "Switch", "_Action"], rows))
+}
+
+pub async fn switch_stream(visit: Visit, form: Fields) -> PageResult {
+    let (stream, enabled) = (form.get("stream"), form.required("enabled")?);
+    visit.service().switch_stream(visit.access(), visit.param("slug"), form.get("connection"), stream, enabled).await?;
+    visit.back(&form, &format!("Switched {} for {stream}.", if enabled { "on" } else { "off" }))
+}

@@ -1,0 +1,83 @@
+//! The settings of a built-in monitor, or a connection's overrides of them. An empty value inherits.
+
+use leptos::prelude::*;
+use tidemark_core::Sensitivity;
+use tidemark_service::{Error, MonitorPatch, OverrideSettings, store::Right};
+
+use super::{
+    backtest::FORM,
+    built_in::{Subject, show},
+};
+use crate::{
+    ui::{Choice, capitalized, choice, hidden},
+    web::{Fields, PageResult, Visit},
+};
+
+pub fn stored(subject: &Subject) -> Fields {
+    let Subject { status, overridden, connection, .. } = subject;
+    let (enabled, sensitivity) = match connection {
+        Some(_) => (overridden.enabled, overridden.sensitivity),
+        None => (Some(status.monitor.enabled), status.monitor.sensitivity),
+    };
+    Fields::default().with_some("enabled", enabled).with_some("sensitivity", sensitivity)
+}
+
+pub fn inherited_sensitivity(visit: &Visit, subject: &Subject) -> Sensitivity {
+    let monitors_own = subject.status.monitor.sensitivity.filter(|_| subject.connection.is_some());
+    monitors_own.unwrap_or(visit.access().environment().sensitivity)
+}
+
+pub fn sensitivity_choices(inherited: Sensitivity) -> impl Iterator<Item = Choice> {
+    let levels = Sensitivity::ALL.iter().map(|level| choice(level, capitalized(level)));
+    std::iter::once(choice("", format!("Inherit ({inherited})"))).chain(levels)
+}
+
+pub const SENSITIVITY_HINT: &str = "Low gives the widest range and the fewest alerts, high the narrowest.";
+
+pub fn view(visit: &Visit, subject: &Subject, form: &Fields) -> AnyView {
+    let Subject { status, built_in, connection, .. } = subject;
+    let inherit =
+        connection.as_ref().map(|_| choice("", if status.monitor.enabled { "Inherit (on)" } else { "Inherit (off)" }));
+    let switch = inherit.into_iter().chain([choice(true, "On"), choice(false, "Off")]);
+    let sensitivities = sensitivity_choices(inherited_sensitivity(visit, subject));
+    let controls = view! {
+        {hidden("built_in", &status.monitor.slug)}
+        {connection.as_ref().map(|name| hidden("connection", name))}
+        {form.field("enabled", "Switch").hint("Switching it off closes its anomalies. It keeps learning.").segments(switch)}
+        {built_in.has_sensitivity.then(|| form.field("sensitivity", "Sensitivity").hint(SENSITIVITY_HINT).segments(sensitivities))}
+        <div class="row">
+            <button class="primary">"Save"</button>
+            <button class="without-script" name="intent" value="preview">"Redraw the backtest"</button>
+            {connection.as_ref().map(|_| view! { <button name="intent" value="reset">"Reset to inherited"</button> })}
+        </div>
+    };
+    form.form(FORM, subject.path(visit, None), visit.lacks(Right::EditMonitors), controls)
+}
+
+pub async fn save(visit: Visit, form: Fields) -> PageResult {
+    let subject = Subject::load(&visit, visit.param("slug"), form.given("connection")).await?;
+    if form.get("intent") == "preview" {
+        return show(&visit, subject, form).await;
+    }
+    match apply(&visit, &subject, &form).await {
+        Ok(()) => visit.done(&subject.path(&visit, subject.connection.as_deref()), "Saved."),
+        Err(error) => show(&visit, subject, form.refused(error)?).await,
+    }
+}
+
+async fn apply(visit: &Visit, subject: &Subject, form: &Fields) -> Result<(), Error> {
+    let (service, access, slug) = (visit.service(), visit.access(), &subject.status.monitor.slug);
+    let (enabled, sensitivity) = (form.optional("enabled")?, form.optional("sensitivity")?);
+    match &subject.connection {
+        Some(connection) if form.get("intent") == "reset" => {
+            service.override_monitor(access, slug, connection, OverrideSettings::default()).await
+        }
+        Some(connection) => {
+            service.override_monitor(access, slug, connection, OverrideSettings { enabled, sensitivity }).await
+        }
+        None => {
+            let sensitivity = form.has("sensitivity").then_some(sensitivity);
+            service.update_monitor(access, slug, MonitorPatch { enabled, sensitivity }).await
+        }
+    }
+}

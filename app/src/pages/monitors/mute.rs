@@ -1,0 +1,75 @@
+use leptos::prelude::*;
+use tidemark_service::{Error, Mute, MuteSpan, MuteTarget, store::Right};
+
+use super::monitor_path;
+use crate::{
+    ui::{Icon, Tone, action_form, banner, hidden, menu, moment},
+    web::{Fields, PageResult, Visit},
+};
+
+const UNMUTE: &str = "off";
+const FOR_ALL: &str = ":all";
+
+/// What a button of [`mute_menu`] asks for.
+pub struct MuteRequest {
+    pub span: Option<MuteSpan>,
+    pub all_connections: bool,
+}
+
+impl MuteRequest {
+    pub fn read(form: &Fields) -> Result<Self, Error> {
+        let span = form.get("mute").trim_end_matches(FOR_ALL);
+        let span = (span != UNMUTE).then(|| span.parse().map_err(|cause| Error::invalid("mute", cause))).transpose()?;
+        Ok(Self { span, all_connections: form.get("mute").ends_with(FOR_ALL) })
+    }
+
+    pub fn notice(&self) -> String {
+        self.span.map_or("Unmuted.".to_owned(), |span| format!("Muted for {}.", span.label()))
+    }
+}
+
+/// Goes inside a form. With a `connection` it offers muting that alone, or all.
+pub fn mute_menu(visit: &Visit, connection: Option<&str>, mute: Option<Mute>) -> AnyView {
+    if let Some(mute) = mute {
+        let value = format!("{UNMUTE}{}", if mute.one_connection { "" } else { FOR_ALL });
+        return view! { <button name="mute" value=value>{Icon::Muted.view()} "Unmute"</button> }.into_any();
+    }
+    if !visit.access().can(Right::Review) {
+        return view! { <button>"Mute"</button> }.into_any();
+    }
+    let spans = |heading: String, suffix: &str| {
+        let button =
+            |span: &MuteSpan| view! { <button name="mute" value=format!("{span}{suffix}")>{span.label()}</button> };
+        let buttons = MuteSpan::ALL.iter().map(button).collect_view();
+        view! { <div role="group" aria-label=heading.clone()><p class="heading">{heading.clone()}</p> {buttons}</div> }
+    };
+    let for_all =
+        spans(if connection.is_some() { "On all connections" } else { "Mute the monitor for" }.to_owned(), FOR_ALL);
+    menu("Mute".into_any(), (connection.map(|name| spans(format!("On {name}"), "")), for_all).into_any())
+}
+
+/// The menu with its own form, for a monitor's page.
+pub fn mute_form(visit: &Visit, slug: &str, connection: Option<&str>, mute: Option<Mute>) -> AnyView {
+    let controls = (connection.map(|name| hidden("connection", name)), mute_menu(visit, connection, mute));
+    action_form(visit, Right::Review, format!("{}/mute", monitor_path(visit, slug)), controls)
+}
+
+pub fn mute_banner(visit: &Visit, mute: Option<Mute>) -> AnyView {
+    let words = |mute: Mute| {
+        let what = if mute.one_connection {
+            "The monitor is muted on this connection until "
+        } else {
+            "The monitor is muted until "
+        };
+        (what, moment(visit, mute.until), ". Checks go on, but nothing new is announced or started.")
+    };
+    mute.map(|mute| banner(Tone::Quiet, Icon::Muted, words(mute))).into_any()
+}
+
+pub async fn mute(visit: Visit, form: Fields) -> PageResult {
+    let request = MuteRequest::read(&form)?;
+    let connection = form.given("connection").filter(|_| !request.all_connections).map(str::to_owned);
+    let target = MuteTarget::Monitor { slug: visit.param("slug").to_owned(), connection };
+    visit.service().mute(visit.access(), target, request.span).await?;
+    visit.back(&form, &request.notice())
+}

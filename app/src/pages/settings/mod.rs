@@ -1,0 +1,27 @@
+//! Settings.
+
+mod environments;
+mod tokens;
+
+use axum::Router;
+use leptos::prelude::*;
+
+use crate::{
+    ui::{page_header, tabs},
+    web::{Site, Visit},
+};
+
+const TABS: &[(&str, &str)] = &[("environments", "Environments"), ("tokens", "Tokens")];
+
+pub fn routes() -> Router<Site> {
+    Router::new().merge(environments::routes()).merge(tokens::routes())
+}
+
+/// The heading and tabs of every settings page. `current` is the last part of its path.
+fn header(visit: &Visit, current: &str) -> AnyView {
+    let tab = |(name, label): &(&str, &'static str)| {
+        (label.into_any(), visit.path(&format!("/settings/{name}")), *name == current)
+    };
+    (page_header(None, "Settings", ()), view! { <div class="toolbar">{tabs("Settings", TABS.iter().map(tab))}</div> })
+        .into_any()
+}

@@ -1,0 +1,223 @@
+//! Form controls that show what was typed, and the error beside the field at fault.
+
+use leptos::prelude::*;
+
+use super::{Icon, missing_right};
+use crate::web::Fields;
+
+pub struct Field {
+    name: String,
+    id: String,
+    label: String,
+    value: String,
+    error: Option<String>,
+    hint: Option<String>,
+    placeholder: Option<String>,
+    autocomplete: &'static str,
+    required: bool,
+    disabled: bool,
+}
+
+impl Fields {
+    pub fn field(&self, name: &str, label: &str) -> Field {
+        Field {
+            name: name.to_owned(),
+            id: format!("field-{name}"),
+            label: label.to_owned(),
+            value: self.get(name).to_owned(),
+            error: self.error_at(name),
+            hint: None,
+            placeholder: None,
+            autocomplete: "off",
+            required: false,
+            disabled: false,
+        }
+    }
+
+    /// A whole form. With a `lack` its controls are disabled, and it says why.
+    pub fn form(
+        &self,
+        id: &'static str,
+        action: String,
+        lack: Option<String>,
+        controls: impl IntoView + 'static,
+    ) -> AnyView {
+        view! {
+            <form id=id class="form" method="post" action=action>
+                {self.general_error().map(|cause| view! { <p class="banner bad" role="alert">{Icon::Alert.view()} {cause}</p> })}
+                <fieldset disabled=lack.is_some()>{controls.into_any()}</fieldset>
+                {missing_right(lack)}
+            </form>
+        }
+        .into_any()
+    }
+}
+
+pub fn hidden(name: &'static str, value: impl ToString) -> AnyView {
+    view! { <input type="hidden" name=name value=value.to_string() /> }.into_any()
+}
+
+/// A value and its label.
+pub type Choice = (String, String);
+
+pub fn choice(value: impl ToString, label: impl ToString) -> Choice {
+    (value.to_string(), label.to_string())
+}
+
+pub fn capitalized(word: impl ToString) -> String {
+    let word = word.to_string();
+    let mut letters = word.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+impl Field {
+    /// For a page with two forms that share a field's name.
+    pub fn id(self, id: impl ToString) -> Self {
+        Self { id: id.to_string(), ..self }
+    }
+
+    pub fn hint(self, hint: impl ToString) -> Self {
+        Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    pub fn placeholder(self, placeholder: &str) -> Self {
+        Self { placeholder: Some(placeholder.to_owned()), ..self }
+    }
+
+    pub fn autocomplete(self, autocomplete: &'static str) -> Self {
+        Self { autocomplete, ..self }
+    }
+
+    pub fn required(self) -> Self {
+        Self { required: true, ..self }
+    }
+
+    /// Disables it and says why, if there is a `lack`.
+    pub fn unless(self, lack: Option<String>) -> Self {
+        Self { disabled: lack.is_some(), hint: lack.or(self.hint), ..self }
+    }
+
+    pub fn text(self) -> AnyView {
+        self.input("text")
+    }
+
+    /// `kind` is the input's type. A password is never sent back.
+    pub fn input(self, kind: &'static str) -> AnyView {
+        self.input_with(kind, None)
+    }
+
+    /// A text field that offers choices but takes anything.
+    pub fn suggesting(self, suggestions: impl IntoIterator<Item = String>) -> AnyView {
+        self.input_with("text", Some(suggestions.into_iter().collect()))
+    }
+
+    fn input_with(self, kind: &'static str, suggestions: Option<Vec<String>>) -> AnyView {
+        let list = format!("{}-suggestions", self.id);
+        let option = |value| view! { <option value=value></option> };
+        let control = view! {
+            <input
+                id=self.id.clone()
+                name=self.name.clone()
+                type=kind
+                value=(kind != "password").then(|| self.value.clone())
+                placeholder=self.placeholder.clone()
+                autocomplete=self.autocomplete
+                list=suggestions.is_some().then(|| list.clone())
+                required=self.required
+                disabled=self.disabled
+                autofocus=self.error.is_some()
+                aria-invalid=self.invalid()
+                aria-describedby=self.described_by()
+            />
+            {suggestions.map(|all| view! { <datalist id=list>{all.into_iter().map(option).collect_view()}</datalist> })}
+        };
+        self.labelled(control.into_any())
+    }
+
+    pub fn area(self, rows: u32) -> AnyView {
+        let control = view! {
+            <textarea
+                id=self.id.clone()
+                name=self.name.clone()
+                rows=rows
+                placeholder=self.placeholder.clone()
+                required=self.required
+                disabled=self.disabled
+                autofocus=self.error.is_some()
+                aria-invalid=self.invalid()
+                aria-describedby=self.described_by()
+                inner_html=escaped(&self.value)
+            ></textarea>
+        };
+        self.labelled(control.into_any())
+    }
+
+    pub fn select(self, choices: impl IntoIterator<Item = Choice>) -> AnyView {
+        let option =
+            |(value, label): Choice| view! { <option selected=value == self.value value=value>{label}</option> };
+        let control = view! {
+            <select
+                id=self.id.clone()
+                name=self.name.clone()
+                disabled=self.disabled
+                aria-invalid=self.invalid()
+                aria-describedby=self.described_by()
+            >
+                {choices.into_iter().map(option).collect_view()}
+            </select>
+        };
+        self.labelled(control.into_any())
+    }
+
+    /// A few choices side by side.
+    pub fn segments(self, choices: impl IntoIterator<Item = Choice>) -> AnyView {
+        let segment = |(value, label): Choice| {
+            view! { <label><input type="radio" name=self.name.clone() checked=value == self.value value=value /> <span>{label}</span></label> }
+        };
+        view! {
+            <fieldset class="field" disabled=self.disabled aria-describedby=self.described_by()>
+                <legend>{self.label.clone()}</legend>
+                <div class="segments">{choices.into_iter().map(segment).collect_view()}</div>
+                {self.notes()}
+            </fieldset>
+        }
+        .into_any()
+    }
+
+    /// Sends `true` when ticked, and nothing when not.
+    pub fn checkbox(self) -> AnyView {
+        view! {
+            <div class="field">
+                <label class="tick">
+                    <input type="checkbox" name=self.name.clone() value="true" checked=self.value == "true" disabled=self.disabled />
+                    {self.label.clone()}
+                </label>
+                {self.notes()}
+            </div>
+        }
+        .into_any()
+    }
+
+    fn invalid(&self) -> Option<&'static str> {
+        self.error.as_ref().map(|_| "true")
+    }
+
+    fn described_by(&self) -> Option<String> {
+        (self.error.is_some() || self.hint.is_some()).then(|| format!("{}-notes", self.id))
+    }
+
+    fn notes(&self) -> AnyView {
+        let error = self.error.clone().map(|error| view! { <p class="error" role="alert">{error}</p> });
+        let hint = self.hint.clone().map(|hint| view! { <p class="hint">{hint}</p> });
+        self.described_by().map(|id| view! { <div id=id>{error} {hint}</div> }).into_any()
+    }
+
+    fn labelled(self, control: AnyView) -> AnyView {
+        view! { <div class="field"><label for=self.id.clone()>{self.label.clone()}</label> {control} {self.notes()}</div> }.into_any()
+    }
+}
+
+/// Leptos leaves a textarea's children unescaped. The newline is the one that browsers drop.
+fn escaped(text: &str) -> String {
+    format!("\n{}", text.replace('&', "&amp;").replace('<', "&lt;"))
+}

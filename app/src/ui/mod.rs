@@ -1,0 +1,14 @@
+//! The pieces that pages are made of.
+
+mod blocks;
+mod field;
+mod icons;
+pub mod shell;
+mod states;
+mod time;
+
+pub use blocks::*;
+pub use field::*;
+pub use icons::Icon;
+pub use states::*;
+pub use time::*;

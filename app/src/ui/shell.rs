@@ -1,0 +1,104 @@
+//! The frames that pages sit in.
+
+use leptos::prelude::*;
+
+use super::{Icon, menu};
+use crate::{
+    islands::{Pulse, RailCount},
+    web::Visit,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Section {
+    Anomalies,
+    Monitors,
+    Connections,
+    Settings,
+}
+
+impl Section {
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Anomalies => "/insights/anomalies",
+            Self::Monitors => "/insights/monitors",
+            Self::Connections => "/connections",
+            Self::Settings => "/settings/environments",
+        }
+    }
+}
+
+/// The rail, and the page beside it.
+pub fn shell(
+    visit: &Visit,
+    current: Section,
+    pulse: Option<Pulse>,
+    notice: Option<String>,
+    content: AnyView,
+) -> AnyView {
+    let link = |section: Section, icon: Option<Icon>, label: &'static str| {
+        view! {
+            <a href=visit.path(section.path()) class:sub=icon.is_none() aria-current=(section == current).then_some("page")>
+                {icon.map(Icon::view)}
+                {label}
+            </a>
+        }
+    };
+    view! {
+        <a class="skip" href="#content">"Skip to the content"</a>
+        <div class="shell">
+            <header class="rail">
+                {switcher(visit, current)}
+                <nav aria-label="Main">
+                    <a href=visit.path(Section::Anomalies.path())>
+                        {Icon::Insights.view()}
+                        "Insights"
+                        {pulse.map(|first| view! { <RailCount environment=visit.environment() first /> })}
+                    </a>
+                    {link(Section::Anomalies, None, "Anomalies")}
+                    {link(Section::Monitors, None, "Monitors")}
+                    {link(Section::Connections, Some(Icon::Plug), "Connections")}
+                    {link(Section::Settings, Some(Icon::Sliders), "Settings")}
+                </nav>
+                {account(visit)}
+            </header>
+            <main id="content" tabindex="-1" data-address=visit.address()>{content}</main>
+        </div>
+        <div id="notices" role="status">{notice.map(|notice| view! { <p class="notice">{notice}</p> })}</div>
+    }
+    .into_any()
+}
+
+fn switcher(visit: &Visit, section: Section) -> AnyView {
+    let current = visit.environment();
+    let choices = visit.access().visible_environments().iter().map(|name| {
+        let href = format!("/e/{name}{}", section.path());
+        view! { <a href=href aria-current=(*name == current).then_some("true")>{name.clone()}</a> }
+    });
+    let label = view! {
+        <span class="logo">{Icon::Tide.view()}</span>
+        <span class="stack"><small>"Tidemark"</small> <strong>{current.clone()}</strong></span>
+    };
+    let choices = view! { <p class="heading">"Environments"</p> {choices.collect_view()} };
+    view! { <div class="switcher">{menu(label.into_any(), choices.into_any())}</div> }.into_any()
+}
+
+fn account(visit: &Visit) -> AnyView {
+    let (name, role) = (visit.access().actor().name().to_owned(), visit.access().role().to_owned());
+    let label = view! {
+        <span class="avatar" aria-hidden="true">{name.chars().take(1).collect::<String>()}</span>
+        <span class="stack"><span>{name}</span> <small>{role}</small></span>
+    };
+    let choices = view! { <form method="post" action="/logout"><button>"Sign out"</button></form> };
+    view! { <div class="account">{menu(label.into_any(), choices.into_any())}</div> }.into_any()
+}
+
+/// A card alone on the page, for those who are not inside an environment.
+pub fn lobby(title: &str, content: AnyView) -> AnyView {
+    view! {
+        <main class="lobby">
+            <p class="brand"><span class="logo">{Icon::Tide.view()}</span> "Tidemark"</p>
+            <div class="card padded"><h1>{title.to_owned()}</h1> {content}</div>
+        </main>
+    }
+    .into_any()
+}

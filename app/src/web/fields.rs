@@ -1,0 +1,120 @@
+//! A form's or a query's fields as they were typed, with the reason if they were refused.
+
+use std::{fmt::Display, str::FromStr};
+
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, Request},
+    http::StatusCode,
+};
+use tidemark_service::Error;
+use url::form_urlencoded;
+
+use super::{Problem, problem::status_of};
+
+#[derive(Debug, Clone, Default)]
+pub struct Fields {
+    pairs: Vec<(String, String)>,
+    refusal: Option<Refusal>,
+}
+
+#[derive(Debug, Clone)]
+struct Refusal {
+    status: StatusCode,
+    field: Option<String>,
+    cause: String,
+}
+
+impl<S: Send + Sync> FromRequest<S> for Fields {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        let body = Bytes::from_request(request, state).await;
+        Ok(Self::parse(&body.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?))
+    }
+}
+
+impl Fields {
+    pub fn parse(encoded: &[u8]) -> Self {
+        Self { pairs: form_urlencoded::parse(encoded).into_owned().collect(), refusal: None }
+    }
+
+    /// Sets a field, to show what is stored.
+    pub fn with(mut self, name: &str, value: impl ToString) -> Self {
+        self.pairs.retain(|(key, _)| key != name);
+        self.pairs.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    pub fn with_some(self, name: &str, value: Option<impl ToString>) -> Self {
+        self.with(name, value.map(|value| value.to_string()).unwrap_or_default())
+    }
+
+    /// As a query string with its `?`, without the empty fields.
+    pub fn to_query(&self) -> String {
+        let given = self.pairs.iter().filter(|(_, value)| !value.is_empty());
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
+        if query.is_empty() { query } else { format!("?{query}") }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.all(name).next().is_some()
+    }
+
+    pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.pairs.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The last of that name, exactly as typed.
+    pub fn get(&self, name: &str) -> &str {
+        self.all(name).last().unwrap_or_default()
+    }
+
+    /// None if it is blank.
+    pub fn given(&self, name: &str) -> Option<&str> {
+        Some(self.get(name)).filter(|value| !value.trim().is_empty())
+    }
+
+    pub fn optional<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, Error> {
+        self.given(name).map(|text| text.trim().parse().map_err(|cause| Error::invalid(name, cause))).transpose()
+    }
+
+    pub fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T, Error> {
+        self.optional(name)?.ok_or_else(|| Error::invalid(name, "This cannot be empty."))
+    }
+
+    pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>, Error> {
+        let refuse = |text: &str| Error::invalid(name, format!("“{text}” is not a number that fits here."));
+        self.given(name).map(|text| text.trim().parse().map_err(|_| refuse(text))).transpose()
+    }
+
+    /// Keeps the error to show with the form, if typing something else can mend it.
+    pub fn refused(mut self, error: Error) -> Result<Self, Problem> {
+        let status = status_of(&error);
+        if !matches!(status.as_u16(), 401 | 409 | 413 | 422 | 429) {
+            return Err(error.into());
+        }
+        self.refusal = Some(match error.field() {
+            Some((field, cause)) => Refusal { status, field: Some(field.to_owned()), cause: cause.to_owned() },
+            None => Refusal { status, field: None, cause: error.to_string() },
+        });
+        Ok(self)
+    }
+
+    pub fn status(&self) -> StatusCode {
+        self.refusal.as_ref().map_or(StatusCode::OK, |refusal| refusal.status)
+    }
+
+    pub fn error_at(&self, name: &str) -> Option<String> {
+        self.refusal
+            .as_ref()
+            .filter(|refusal| refusal.field.as_deref() == Some(name))
+            .map(|refusal| refusal.cause.clone())
+    }
+
+    /// The refusal if it is about none of the fields that were sent.
+    pub fn general_error(&self) -> Option<String> {
+        let refusal = self.refusal.as_ref()?;
+        (!refusal.field.as_ref().is_some_and(|field| self.has(field))).then(|| refusal.cause.clone())
+    }
+}

@@ -1,0 +1,43 @@
+//! From a request to a rendered page: logins, guards, forms and the frame around every page.
+
+mod fields;
+mod logins;
+mod origin;
+mod problem;
+mod render;
+mod visit;
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    middleware,
+    routing::post,
+};
+pub use fields::Fields;
+use leptos::prelude::*;
+pub use logins::{log_in, signed_in};
+pub use problem::{PageResult, Problem};
+pub use render::{local_path, see_other};
+use tidemark_service::Service;
+pub use visit::{Visit, segment};
+
+#[derive(Clone)]
+pub struct Site {
+    pub service: Service,
+    /// The folder of the URL where the server offers `tidemark.js`, `tidemark_bg.wasm`, `tidemark.css` and `icon.svg`.
+    pub assets: &'static str,
+}
+
+pub fn router(site: Site) -> Router {
+    crate::pages::routes()
+        .route("/ui/{function}", post(server_function))
+        .fallback(|| async { Problem::from(tidemark_service::Error::NotFound("page at this address".to_owned())) })
+        .layer(logins::layer(&site.service))
+        .layer(middleware::from_fn_with_state(site.clone(), origin::refuse_other_sites))
+        .layer(middleware::from_fn_with_state(site.clone(), problem::render))
+        .with_state(site)
+}
+
+async fn server_function(State(site): State<Site>, request: Request) -> impl axum::response::IntoResponse {
+    leptos_axum::handle_server_fns_with_context(move || provide_context(site.clone()), request).await
+}

@@ -1,0 +1,100 @@
+//! The HTML document around every page.
+
+use axum::{
+    extract::Request,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Redirect, Response},
+};
+use leptos::{nonce::use_nonce, prelude::*};
+use leptos_axum::ResponseOptions;
+
+use super::Site;
+use crate::islands::Conveniences;
+
+impl Site {
+    pub async fn render(
+        &self,
+        status: StatusCode,
+        title: String,
+        body: impl FnOnce() -> AnyView + Send + 'static,
+    ) -> Response {
+        let assets = self.assets;
+        let page = move || {
+            set_headers(status);
+            document(assets, &title, body)
+        };
+        // Pages have their data before they render, so the whole of it goes out in order.
+        leptos_axum::handle_response_inner(
+            || (),
+            page,
+            Request::default(),
+            |view, scripts, _| {
+                Box::pin(
+                    async move { Box::pin(futures::StreamExt::chain(view.to_html_stream_in_order(), scripts())) as _ },
+                )
+            },
+        )
+        .await
+    }
+}
+
+fn set_headers(status: StatusCode) {
+    let response = expect_context::<ResponseOptions>();
+    response.set_status(status);
+    let nonce = use_nonce().map(|nonce| nonce.to_string()).unwrap_or_default();
+    let policy = format!(
+        "default-src 'self'; script-src 'self' 'wasm-unsafe-eval' 'nonce-{nonce}'; object-src 'none'; \
+         base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    );
+    if let Ok(policy) = HeaderValue::from_str(&policy) {
+        response.insert_header(header::CONTENT_SECURITY_POLICY, policy);
+    }
+    response.insert_header(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response.insert_header(header::REFERRER_POLICY, HeaderValue::from_static("same-origin"));
+    response.insert_header(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+}
+
+fn document(assets: &'static str, title: &str, body: impl FnOnce() -> AnyView) -> AnyView {
+    let options = LeptosOptions::builder().output_name("tidemark").site_pkg_dir(assets).build();
+    view! {
+        <!DOCTYPE html>
+        <html lang="en">
+            <head>
+                <meta charset="utf-8" />
+                <meta name="viewport" content="width=device-width, initial-scale=1" />
+                <meta name="color-scheme" content="light dark" />
+                <title>{format!("{title} · Tidemark")}</title>
+                <link rel="icon" href=format!("/{assets}/icon.svg") />
+                <link rel="stylesheet" href=format!("/{assets}/tidemark.css") />
+                <HydrationScripts options islands=true />
+            </head>
+            <body>{body()} <Conveniences /></body>
+        </html>
+    }
+    .into_any()
+}
+
+/// The address if it stays on this site. Anything else could send a person elsewhere after a sign-in or a form.
+pub fn local_path(address: &str) -> Option<&str> {
+    let plain = address.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    (plain && address.starts_with('/') && !address.starts_with("//")).then_some(address)
+}
+
+pub fn see_other(address: &str) -> Response {
+    Redirect::to(local_path(address).unwrap_or("/")).into_response()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::local_path;
+
+    #[test]
+    fn only_addresses_on_this_site_are_followed() {
+        assert_eq!(local_path("/e/production?x=%20"), Some("/e/production?x=%20"));
+        for address in
+            ["", "//elsewhere.example", "/\\elsewhere.example", "https://elsewhere.example", "/\t/x", "/a\r\nb"]
+        {
+            assert_eq!(local_path(address), None, "{address:?}");
+        }
+    }
+}

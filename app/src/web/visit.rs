@@ -1,0 +1,200 @@
+//! A signed-in person's request for something in one environment.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::{FromRequestParts, RawPathParams},
+    http::{HeaderValue, Method, StatusCode, header, request::Parts},
+    response::{IntoResponse, Response},
+};
+use jiff::{Timestamp, tz::TimeZone};
+use leptos::prelude::*;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use tidemark_service::{Access, Error, Service, store::Right};
+use tower_sessions::{Session, cookie::Cookie};
+
+use super::{Fields, PageResult, Problem, Site, see_other, signed_in};
+use crate::{
+    islands::Pulse,
+    ui::shell::{Section, shell},
+};
+
+const NOTICE_COOKIE: &str = "tidemark_notice";
+const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// Text as one segment of a path, or one value of a query.
+pub fn segment(text: &str) -> String {
+    utf8_percent_encode(text, UNRESERVED).to_string()
+}
+
+#[derive(Clone)]
+pub struct Visit(Arc<Facts>);
+
+struct Facts {
+    site: Site,
+    access: Access,
+    now: Timestamp,
+    zone: TimeZone,
+    /// Where this page can be fetched again. None when it answers a form.
+    address: Option<String>,
+    query: Fields,
+    params: Vec<(String, String)>,
+    notice: Option<String>,
+}
+
+impl FromRequestParts<Site> for Visit {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, site: &Site) -> Result<Self, Response> {
+        let params = RawPathParams::from_request_parts(parts, site).await.map_err(IntoResponse::into_response)?;
+        let params: Vec<_> = params.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let environment = params.first().map(|(_, name)| name.clone()).unwrap_or_default();
+        match Self::enter(site.clone(), parts, &environment, params).await {
+            Ok(Some(visit)) => Ok(visit),
+            Ok(None) if parts.method == Method::GET => {
+                Err(see_other(&format!("/login?next={}", segment(&parts.uri.to_string()))))
+            }
+            Ok(None) => Err(see_other("/login")),
+            Err(error) => Err(Problem::from(error).into_response()),
+        }
+    }
+}
+
+impl Visit {
+    async fn enter(
+        site: Site,
+        parts: &Parts,
+        environment: &str,
+        params: Vec<(String, String)>,
+    ) -> Result<Option<Self>, Error> {
+        let Some(session) = parts.extensions.get::<Session>() else { return Ok(None) };
+        let Some(actor) = signed_in(&site.service, session).await? else { return Ok(None) };
+        let access = site.service.enter(&actor, environment).await?;
+        let cookies = parts.headers.get(header::COOKIE).and_then(|cookies| cookies.to_str().ok()).unwrap_or_default();
+        let notice = Cookie::split_parse(cookies).flatten().find(|cookie| cookie.name() == NOTICE_COOKIE);
+        Ok(Some(Self(Arc::new(Facts {
+            now: site.service.now(),
+            zone: access.environment().zone(),
+            address: (parts.method == Method::GET).then(|| parts.uri.to_string()),
+            query: Fields::parse(parts.uri.query().unwrap_or_default().as_bytes()),
+            notice: notice.map(|cookie| percent_decode_str(cookie.value()).decode_utf8_lossy().into_owned()),
+            site,
+            access,
+            params,
+        }))))
+    }
+
+    pub async fn of_server_function(environment: &str) -> Option<Self> {
+        Self::enter(use_context()?, &use_context::<Parts>()?, environment, Vec::new()).await.ok()?
+    }
+
+    pub fn service(&self) -> &Service {
+        &self.0.site.service
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.0.access
+    }
+
+    pub fn environment(&self) -> String {
+        self.access().environment().name.clone()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.0.now
+    }
+
+    pub fn zone(&self) -> &TimeZone {
+        &self.0.zone
+    }
+
+    pub fn address(&self) -> Option<String> {
+        self.0.address.clone()
+    }
+
+    pub fn query(&self) -> &Fields {
+        &self.0.query
+    }
+
+    /// A `{name}` of the route.
+    pub fn param(&self, name: &str) -> &str {
+        self.0.params.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+    }
+
+    /// The route's `{id}`.
+    pub fn id<Id: std::str::FromStr>(&self) -> Result<Id, Error> {
+        self.param("id").parse().map_err(|_| Error::NotFound("page at this address".to_owned()))
+    }
+
+    /// A path inside this environment, from one that starts with a slash.
+    pub fn path(&self, path: &str) -> String {
+        format!("/e/{}{path}", self.access().environment().name)
+    }
+
+    /// Says which right is missing, if it is.
+    pub fn lacks(&self, right: Right) -> Option<String> {
+        self.access().require(right).err().map(|error| error.to_string())
+    }
+
+    /// Its revision is from before anything else was read, so that no change in between is missed.
+    pub async fn pulse(&self) -> Result<Pulse, Error> {
+        let open = self.service().open_anomalies(self.access()).await?;
+        Ok(Pulse { open, revision: self.access().environment().revision })
+    }
+
+    pub async fn page(
+        &self,
+        section: Section,
+        title: &str,
+        content: impl FnOnce(&Self) -> AnyView + Send + 'static,
+    ) -> PageResult {
+        self.page_with_status(StatusCode::OK, section, title, content).await
+    }
+
+    /// A page that holds `form`, whose refusal, if any, gives the status.
+    pub async fn form_page(
+        &self,
+        section: Section,
+        title: &str,
+        form: Fields,
+        content: impl FnOnce(&Self, &Fields) -> AnyView + Send + 'static,
+    ) -> PageResult {
+        self.page_with_status(form.status(), section, title, move |visit| content(visit, &form)).await
+    }
+
+    async fn page_with_status(
+        &self,
+        status: StatusCode,
+        section: Section,
+        title: &str,
+        content: impl FnOnce(&Self) -> AnyView + Send + 'static,
+    ) -> PageResult {
+        let pulse = if self.access().can(Right::View) { Some(self.pulse().await?) } else { None };
+        let visit = self.clone();
+        let body = move || shell(&visit, section, pulse, visit.0.notice.clone(), content(&visit));
+        let mut response = self.0.site.render(status, title.to_owned(), body).await;
+        if self.0.notice.is_some() {
+            set_notice(&mut response, "", 0);
+        }
+        Ok(response)
+    }
+
+    /// Goes on to `address`, which shows the notice once.
+    pub fn done(&self, address: &str, notice: &str) -> PageResult {
+        let mut response = see_other(address);
+        set_notice(&mut response, &notice.chars().take(250).collect::<String>(), 30);
+        Ok(response)
+    }
+
+    /// Like [`Visit::done`], to the page that the form was on.
+    pub fn back(&self, form: &Fields, notice: &str) -> PageResult {
+        self.done(form.given("back").unwrap_or(&self.path("")), notice)
+    }
+}
+
+fn set_notice(response: &mut Response, notice: &str, seconds: u32) {
+    let cookie = format!("{NOTICE_COOKIE}={}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax", segment(notice));
+    if let Ok(cookie) = HeaderValue::from_str(&cookie) {
+        response.headers_mut().append(header::SET_COOKIE, cookie);
+    }
+}

@@ -1,0 +1,107 @@
+use axum::{
+    Json, Router,
+    routing::{get, post},
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tidemark_service::{
+    AnomalyQuery, Review, Service,
+    store::{AnomalyId, NamedAnomaly, Resolution, Right, Status},
+};
+
+use super::{
+    problem::Answer,
+    request::{Body, Caller, List},
+};
+
+pub fn routes() -> Router<Service> {
+    Router::new()
+        .route("/anomalies", get(list))
+        .route("/anomalies/{id}", get(one))
+        .route("/anomalies/{id}/review", post(review))
+}
+
+/// The time and figures are those of its first point.
+#[derive(Serialize)]
+pub struct Anomaly {
+    id: AnomalyId,
+    /// The monitor's slug.
+    monitor: String,
+    connection: Option<String>,
+    stream: Option<String>,
+    status: Status,
+    at: Timestamp,
+    value: Option<f64>,
+    low: Option<f64>,
+    high: Option<f64>,
+    headline: String,
+    explanation: String,
+    /// How many checks it has gathered.
+    points: i64,
+    last_at: Timestamp,
+    acknowledged_by: Option<String>,
+    ended_at: Option<Timestamp>,
+    ending: Option<Resolution>,
+    run: Option<()>,
+    url: String,
+}
+
+impl Anomaly {
+    pub fn new(caller: &Caller, NamedAnomaly { anomaly, monitor_slug, connection, stream, .. }: NamedAnomaly) -> Self {
+        Self {
+            id: anomaly.id,
+            monitor: monitor_slug,
+            connection,
+            stream,
+            status: anomaly.status,
+            at: anomaly.at,
+            value: anomaly.value,
+            low: anomaly.low,
+            high: anomaly.high,
+            headline: anomaly.headline,
+            explanation: anomaly.summary,
+            points: anomaly.points,
+            last_at: anomaly.last_at,
+            acknowledged_by: anomaly.acknowledged_by,
+            ended_at: anomaly.ended_at,
+            ending: anomaly.ending,
+            run: None,
+            url: caller.service.link_to(&format!(
+                "/e/{}/insights/anomalies/{}",
+                caller.access.environment().name,
+                anomaly.id
+            )),
+        }
+    }
+}
+
+async fn list(caller: Caller) -> Answer<Json<List<Anomaly>>> {
+    let query = AnomalyQuery {
+        status: match caller.query::<String>("status")?.as_deref() {
+            Some("all") => None,
+            _ => Some(caller.query("status")?.unwrap_or(Status::Open)),
+        },
+        monitor: caller.query("monitor")?,
+        connection: caller.query("connection")?,
+        since: caller.query("since")?,
+        until: caller.query("until")?,
+    };
+    let page = caller.service.anomalies(&caller.access, &query, caller.paging()?).await?;
+    Ok(Json(List::of(page, |found| Anomaly::new(&caller, found))))
+}
+
+async fn one(caller: Caller) -> Answer<Json<Anomaly>> {
+    Ok(Json(Anomaly::new(&caller, caller.service.anomaly(&caller.access, caller.id()?).await?)))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Reviewing {
+    action: Review,
+}
+
+async fn review(caller: Caller, body: Body) -> Answer<Json<Anomaly>> {
+    caller.access.require(Right::View)?;
+    caller.service.review(&caller.access, &[caller.id()?], body.json::<Reviewing>()?.action).await?;
+    one(caller).await
+}

@@ -1,0 +1,157 @@
+//! What handlers take from a request.
+
+use std::{fmt::Display, str::FromStr};
+
+use axum::{
+    extract::{FromRequest, FromRequestParts, RawPathParams, Request},
+    http::{HeaderMap, StatusCode, header, request::Parts},
+};
+use futures::StreamExt;
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use tidemark_service::{
+    Access, Actor, Error, Service,
+    store::{Page, Paging},
+};
+
+use super::problem::{Answer, Problem};
+
+const LARGEST_BODY: usize = 20 << 20;
+/// A client that is cut off while sending sees a broken pipe, not our answer, so this much more is read and dropped.
+const LARGEST_BODY_HEARD_OUT: usize = 5 * LARGEST_BODY;
+const DEFAULT_LIMIT: usize = 100;
+const LARGEST_LIMIT: usize = 1000;
+
+/// A token's holder inside an environment.
+pub struct Caller {
+    pub service: Service,
+    pub access: Access,
+    params: Vec<(String, String)>,
+    query: Vec<(String, String)>,
+}
+
+async fn bearer(service: &Service, headers: &HeaderMap) -> Result<Actor, Error> {
+    let authorization = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token = authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let (_, token) =
+        token.ok_or(Error::Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`."))?;
+    service.bearer(token.trim()).await
+}
+
+impl FromRequestParts<Service> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Answer<Self> {
+        let actor = bearer(service, &parts.headers).await?;
+        let params = RawPathParams::from_request_parts(parts, service).await;
+        let params = params.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?;
+        let params: Vec<_> = params.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let access = service.enter(&actor, find(&params, "environment").unwrap_or_default()).await?;
+        let query =
+            url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+        Ok(Self { service: service.clone(), access, params, query })
+    }
+}
+
+fn find<'a>(pairs: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    pairs.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str()).filter(|value| !value.is_empty())
+}
+
+impl Caller {
+    /// A `{name}` of the route.
+    pub fn param(&self, name: &str) -> &str {
+        find(&self.params, name).unwrap_or_default()
+    }
+
+    /// The route's `{id}`.
+    pub fn id<Id: FromStr>(&self) -> Result<Id, Error> {
+        self.param("id").parse().map_err(|_| Error::NotFound(format!("id “{}”", self.param("id"))))
+    }
+
+    pub fn query<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>, Error> {
+        find(&self.query, name).map(|text| text.parse().map_err(|cause| Error::invalid(name, cause))).transpose()
+    }
+
+    /// A page's `next` may come back under either name.
+    fn cursor<T: FromStr<Err: Display>>(&self) -> Result<Option<T>, Error> {
+        Ok(self.query("cursor")?.or(self.query("next")?))
+    }
+
+    fn limit(&self) -> Result<usize, Error> {
+        let limit = self.query("limit").ok().map(|limit| limit.unwrap_or(DEFAULT_LIMIT));
+        limit
+            .filter(|limit| (1..=LARGEST_LIMIT).contains(limit))
+            .ok_or(Error::invalid("limit", "Give a number from 1 to 1000."))
+    }
+
+    pub fn paging(&self) -> Result<Paging, Error> {
+        Ok(Paging { after: self.cursor()?, limit: self.limit()? })
+    }
+
+    /// One page of a list that is short enough to be read whole.
+    pub fn page_of<T>(&self, all: impl IntoIterator<Item = T>) -> Result<List<T>, Error> {
+        let (skipped, limit) = (self.cursor::<usize>()?.unwrap_or(0), self.limit()?);
+        let mut rest = all.into_iter().skip(skipped);
+        let items = rest.by_ref().take(limit).collect();
+        Ok(List { items, next: rest.next().map(|_| (skipped + limit).to_string()) })
+    }
+}
+
+#[derive(Serialize)]
+pub struct List<T> {
+    items: Vec<T>,
+    /// Pass it as `cursor` for the next page.
+    next: Option<String>,
+}
+
+impl<T> List<T> {
+    pub fn of<Stored>(Page { items, next }: Page<Stored>, show: impl Fn(Stored) -> T) -> Self {
+        Self { items: items.into_iter().map(show).collect(), next: next.map(|next| next.to_string()) }
+    }
+}
+
+/// The body, decompressed.
+pub struct Body(pub Vec<u8>);
+
+impl<S: Send + Sync> FromRequest<S> for Body {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, _: &S) -> Answer<Self> {
+        if request.headers().get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
+            return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "The only Content-Encoding taken is gzip."));
+        }
+        let (mut chunks, mut body, mut size) = (request.into_body().into_data_stream(), Vec::new(), 0);
+        while size <= LARGEST_BODY_HEARD_OUT
+            && let Some(chunk) = chunks.next().await
+        {
+            let chunk = chunk
+                .map_err(|cause| Problem::new(StatusCode::BAD_REQUEST, format!("The body cannot be read: {cause}")))?;
+            size += chunk.len();
+            if size <= LARGEST_BODY {
+                body.extend_from_slice(&chunk);
+            }
+        }
+        if size > LARGEST_BODY {
+            return Err(Problem::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "The body is larger than 20 MB once decompressed. Send it in parts.",
+            ));
+        }
+        Ok(Self(body))
+    }
+}
+
+impl Body {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        let value: serde_json::Value = serde_json::from_slice(&self.0)
+            .map_err(|cause| Error::invalid("", format!("The body is not JSON: {cause}")))?;
+        serde_path_to_error::deserialize(value).map_err(|error| {
+            let path = error.path().to_string();
+            Error::invalid(path.trim_matches('.'), error.inner())
+        })
+    }
+}
+
+/// For `deserialize_with`: tells a null, which clears a field, from a missing key, which leaves it.
+pub fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}

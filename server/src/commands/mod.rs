@@ -1,0 +1,48 @@
+mod accounts;
+mod backtest;
+mod serve;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::config::Storage;
+
+/// Tidemark watches a data team's pipelines and warehouse.
+#[derive(Parser)]
+#[command(name = "tidemark", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    storage: Storage,
+    /// The settings file [default: tidemark.toml, if there is one]
+    #[arg(long, global = true, env = "TIDEMARK_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the web app, the API and the monitors
+    Serve(serve::Args),
+    /// Manage people
+    #[command(subcommand)]
+    User(accounts::User),
+    /// Manage API tokens
+    #[command(subcommand)]
+    Token(accounts::Token),
+    /// Show where a rule would have alerted on a CSV or Parquet file
+    Backtest(backtest::Args),
+}
+
+#[tokio::main]
+pub async fn run(Cli { command, storage, .. }: Cli) -> Result<ExitCode> {
+    match command {
+        Command::Serve(args) => serve::run(args, &storage).await?,
+        Command::User(user) => accounts::user(user, &storage).await?,
+        Command::Token(token) => accounts::token(token, &storage).await?,
+        Command::Backtest(args) => backtest::run(args)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

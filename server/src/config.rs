@@ -1,0 +1,93 @@
+//! Settings. A flag beats its `TIDEMARK_*` variable, which beats its key in `tidemark.toml`.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use clap::{Command, CommandFactory, FromArgMatches, Parser};
+use tidemark_service::{Clock, Config, Service, store::Location};
+use url::Url;
+
+use crate::commands::Cli;
+
+const DEFAULT_FILE: &str = "tidemark.toml";
+
+/// Where Tidemark keeps its own data.
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Data")]
+pub struct Storage {
+    /// The folder for the SQLite database and the encryption key
+    #[arg(long, global = true, env = "TIDEMARK_DATA_DIR", value_name = "DIR", default_value = ".tidemark")]
+    pub data_dir: PathBuf,
+    /// Keep the data in PostgreSQL instead, such as postgres://user:password@host/tidemark
+    #[arg(long, global = true, env = "TIDEMARK_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    pub database_url: Option<String>,
+}
+
+impl Storage {
+    /// The service's settings for a command that serves nothing.
+    pub fn config(&self) -> Result<Config> {
+        let database = match &self.database_url {
+            Some(url) => Location::Url(url.clone()),
+            None => {
+                create_private_folder(&self.data_dir)?;
+                Location::SqliteFile(self.data_dir.join("tidemark.db"))
+            }
+        };
+        Ok(Config { database, public_url: Url::parse("http://127.0.0.1:3000")?, clock: Clock::default() })
+    }
+}
+
+pub async fn open(config: Config) -> Result<Service> {
+    Service::open(config).await.context("cannot open Tidemark's database")
+}
+
+fn create_private_folder(folder: &Path) -> Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).with_context(|| format!("cannot make the folder {}", folder.display()))
+}
+
+pub fn parse() -> Result<Cli> {
+    let cli = Cli::parse();
+    let Some(path) = cli.config.clone().or_else(|| Some(PathBuf::from(DEFAULT_FILE)).filter(|path| path.exists()))
+    else {
+        return Ok(cli);
+    };
+    with_file(&path).with_context(|| format!("in {}", path.display()))
+}
+
+/// Parses the command line again, with the file's values as the defaults.
+fn with_file(path: &Path) -> Result<Cli> {
+    let file: toml::Table = fs::read_to_string(path)?.parse()?;
+    let mut command = Cli::command();
+    for (key, value) in file {
+        let values = match value {
+            toml::Value::Array(values) => values,
+            value => vec![value],
+        };
+        let values: Vec<_> =
+            values.iter().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect();
+        let mut known = false;
+        command = with_default(command, &key.replace('_', "-"), &values, &mut known);
+        if !known {
+            bail!("`{key}` is not a setting. The keys are the flags that `--help` shows with a TIDEMARK_ variable");
+        }
+    }
+    let matches = command.try_get_matches().map_err(|error| {
+        anyhow::anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
+    })?;
+    Ok(Cli::from_arg_matches(&matches)?)
+}
+
+fn with_default(command: Command, flag: &str, values: &[String], known: &mut bool) -> Command {
+    let command = command.mut_args(|argument| {
+        let is_setting = argument.get_long() == Some(flag) && argument.get_env().is_some();
+        *known |= is_setting;
+        if is_setting { argument.default_values(values.to_vec()) } else { argument }
+    });
+    command.mut_subcommands(|subcommand| with_default(subcommand, flag, values, known))
+}
