@@ -33,8 +33,10 @@ ids! {
     LinkId,
     MonitorId,
     PersonId,
+    QueryId,
     SeriesId,
     StreamId,
     SyncId,
     TokenId,
+    WarehouseId,
 }

@@ -16,6 +16,7 @@ mod open;
 mod paging;
 mod people;
 mod points;
+mod queries;
 mod retention;
 mod roles;
 #[cfg(feature = "scratch")]
@@ -24,6 +25,7 @@ mod series;
 mod syncs;
 mod timeline;
 mod tokens;
+mod warehouses;
 
 pub use anomalies::*;
 pub use audit::*;
@@ -38,8 +40,10 @@ pub use open::{Location, Store};
 pub use paging::{Cursor, Page, Paging};
 pub use people::*;
 pub use points::*;
+pub use queries::*;
 pub use roles::*;
 pub use series::*;
 pub use syncs::*;
 pub use timeline::*;
 pub use tokens::*;
+pub use warehouses::*;
