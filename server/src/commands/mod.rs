@@ -1,5 +1,6 @@
 mod accounts;
 mod backtest;
+mod demo;
 mod serve;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -24,6 +25,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Try Tidemark on a generated online shop, without touching your data
+    Demo(demo::Args),
     /// Run the web app, the API and the monitors
     Serve(serve::Args),
     /// Manage people
@@ -39,6 +42,7 @@ enum Command {
 #[tokio::main]
 pub async fn run(Cli { command, storage, .. }: Cli) -> Result<ExitCode> {
     match command {
+        Command::Demo(args) => demo::run(args, &storage).await?,
         Command::Serve(args) => serve::run(args, &storage).await?,
         Command::User(user) => accounts::user(user, &storage).await?,
         Command::Token(token) => accounts::token(token, &storage).await?,

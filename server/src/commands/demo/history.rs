@@ -1,0 +1,115 @@
+//! Plays the shop's past through the service, moving a stopped clock from one moment that matters to the next.
+
+use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
+use tidemark_service::{
+    AnomalyQuery, Clock, EnvironmentSettings, MonitorPatch, MuteSpan, MuteTarget, Service,
+    store::{MonitorKind, Paging},
+};
+
+use super::{
+    feed::Feed,
+    incidents::{INCIDENTS, Incident, Response},
+    loader::{Fault, Loader},
+    people::People,
+    rhythm::{days, hours, minutes},
+    shop,
+};
+
+/// The first days, which the monitors only learn from.
+const IMPORTED: SignedDuration = days(14);
+
+enum Moment {
+    /// Freshness looks for connections that are late, as its worker would have.
+    Sweep,
+    Response {
+        incident: &'static Incident,
+        begins: Timestamp,
+        response: &'static Response,
+    },
+}
+
+pub async fn production(service: &Service, clock: &Clock, people: &People, start: Timestamp) -> Result<Feed> {
+    let mut loaders = shop::production(start);
+    let mut moments = Vec::new();
+    for incident in INCIDENTS {
+        let loader = loaders.iter_mut().find(|loader| loader.connection == incident.connection);
+        let loader = loader.with_context(|| format!("the demo has no connection {}", incident.connection))?;
+        incident.plant(loader, start);
+        let begins = incident.begins(loader, start);
+        if matches!(incident.fault, Fault::Silent) {
+            moments.push((begins + patience(loader), Moment::Sweep));
+        }
+        for response in incident.responses {
+            moments.push((begins + response.after, Moment::Response { incident, begins, response }));
+        }
+    }
+    moments.sort_by_key(|(at, _)| *at);
+
+    let mut feed = Feed::new(people.admin.clone(), loaders);
+    clock.set(start - days(shop::DAYS) + IMPORTED);
+    feed.import(service).await?;
+    for (at, moment) in moments {
+        clock.set(at);
+        feed.catch_up(service).await?;
+        match moment {
+            Moment::Sweep => {
+                // Nothing is called late just after its history arrived.
+                clock.set(at + minutes(1));
+                service.sweep_freshness().await?;
+            }
+            Moment::Response { incident, begins, response } => {
+                respond(service, people, incident, begins, response).await?;
+            }
+        }
+    }
+    clock.set(start);
+    feed.catch_up(service).await?;
+    Ok(feed)
+}
+
+/// Nothing is wrong here. It shows monitors that are off, muted or learning.
+pub async fn staging(service: &Service, clock: &Clock, people: &People, start: Timestamp) -> Result<Feed> {
+    clock.set(start - days(shop::DAYS));
+    let environment = service.create_environment(&people.admin, EnvironmentSettings::named("staging")).await?;
+    let admin = service.enter(people.admin.actor(), &environment.name).await?;
+    let off = MonitorPatch { enabled: Some(false), ..MonitorPatch::default() };
+    service.update_monitor(&admin, MonitorKind::Duration.as_str(), off).await?;
+    let mut feed = Feed::new(admin.clone(), shop::staging(start));
+    clock.set(start - days(shop::DAYS) + IMPORTED);
+    feed.import(service).await?;
+    clock.set(start);
+    feed.catch_up(service).await?;
+    let schema_changes = MuteTarget::Monitor { slug: MonitorKind::SchemaChanges.as_str().to_owned(), connection: None };
+    service.mute(&admin, schema_changes, Some(MuteSpan::Week)).await?;
+    Ok(feed)
+}
+
+/// How long after a missed sync was due its connection is surely late.
+fn patience(loader: &Loader) -> SignedDuration {
+    let grace = loader.cadence.gap().mul_f64(1.5).min(hours(12));
+    grace + SignedDuration::from_secs_f64(2.0 * loader.usual_seconds)
+}
+
+async fn respond(
+    service: &Service,
+    people: &People,
+    incident: &Incident,
+    begins: Timestamp,
+    response: &Response,
+) -> Result<()> {
+    let person = (response.by)(people);
+    let query = AnomalyQuery {
+        monitor: Some(incident.monitor().as_str().to_owned()),
+        connection: Some(incident.connection.to_owned()),
+        since: Some(begins),
+        ..AnomalyQuery::default()
+    };
+    // The monitors decide what is an anomaly, and nobody responds to one that they did not find.
+    let Some(found) = service.anomalies(person, &query, Paging::first(1)).await?.items.pop() else { return Ok(()) };
+    service.comment(person, found.anomaly.id, response.comment).await?;
+    if let Some(review) = response.review.filter(|review| review.applies_to(&found)) {
+        service.review(person, &[found.anomaly.id], review).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! `tidemark demo`: a generated online shop, watched by the real monitors.
+//!
+//! [`shop`] says what the company loads and [`incidents`] what goes wrong. [`history`] plays the past through the
+//! service, and each [`feed::Feed`] then carries on in real time.
+
+mod feed;
+mod history;
+mod incidents;
+mod loader;
+mod people;
+mod rhythm;
+mod shop;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rand::distr::{Alphanumeric, SampleString};
+use tidemark_service::{Clock, Config, Service};
+use tokio::net::TcpListener;
+use url::{Host, Url};
+
+use self::{feed::Feed, people::People};
+use crate::{
+    config::{self, Storage},
+    server,
+};
+
+const LOCAL_PASSWORD: &str = "tidemark";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    server: server::Options,
+}
+
+/// The shop as it stands when the demo starts.
+struct Demo {
+    people: People,
+    feeds: Vec<Feed>,
+    reporter_token: String,
+}
+
+pub async fn run(args: Args, real: &Storage) -> Result<()> {
+    if real.database_url.is_some() || real.data_dir != Path::new(".tidemark") {
+        eprintln!("The demo ignores your data folder and database URL, and leaves that data alone.");
+    }
+    let folder = tempfile::Builder::new().prefix("tidemark-demo-").tempdir();
+    let folder = folder.context("cannot make a temporary folder for the demo")?;
+    let storage = Storage { data_dir: folder.path().join("data"), database_url: None };
+    let (listener, config) = args.server.prepare(storage.config()?).await?;
+    let password = password(&listener, &config.public_url)?;
+
+    eprintln!("Generating {} days of an online shop's syncs…", shop::DAYS);
+    let demo = tokio::select! {
+        demo = Demo::seed(&config, &password) => demo?,
+        interrupted = tokio::signal::ctrl_c() => return Ok(interrupted?),
+    };
+    let service = config::open(config).await?;
+    demo.welcome(&service, &password);
+
+    let live = futures::future::join_all(demo.feeds.into_iter().map(|feed| feed.keep_syncing(&service)));
+    let mut serving = std::pin::pin!(server::run(listener, service.clone()));
+    tokio::select! {
+        served = &mut serving => served,
+        _ = live => serving.await,
+    }
+}
+
+/// A password that anyone can look up is only for a demo that nobody else can reach.
+fn password(listener: &TcpListener, public_url: &Url) -> Result<String> {
+    let linked_locally = match public_url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    };
+    Ok(match linked_locally && listener.local_addr()?.ip().is_loopback() {
+        true => LOCAL_PASSWORD.to_owned(),
+        false => Alphanumeric.sample_string(&mut rand::rng(), 20),
+    })
+}
+
+impl Demo {
+    /// Fills an empty database with the shop's past, up to the time on the settings' clock.
+    async fn seed(config: &Config, password: &str) -> Result<Self> {
+        let start = config.clock.now();
+        let clock = Clock::stopped_at(start - rhythm::days(shop::DAYS));
+        let service = config::open(Config { clock: clock.clone(), ..config.clone() }).await?;
+
+        let people = People::add(&service, password).await?;
+        let reporter_token = service.create_token(&people.admin, "Demo loader", "reporter").await?;
+        let production = history::production(&service, &clock, &people, start).await?;
+        let staging = history::staging(&service, &clock, &people, start).await?;
+        service.close().await;
+        Ok(Self { people, feeds: vec![production, staging], reporter_token })
+    }
+
+    fn welcome(&self, service: &Service, password: &str) {
+        println!("\nThe Tidemark demo is running at {}\n", service.link_to(""));
+        println!("  {:<10}{:<23}Password", "Role", "Email");
+        for person in self.people.all() {
+            println!("  {:<10}{:<23}{password}", person.role(), person.actor().name());
+        }
+        println!("\nReport a short load with this reporter token, and watch it become an anomaly:\n");
+        println!("  curl {} \\", service.link_to("/api/v1/environments/production/syncs"));
+        println!("    -H 'Authorization: Bearer {}' \\", self.reporter_token);
+        println!("    -H 'Content-Type: application/json' \\");
+        println!("    -d {}", shop::SHORT_LOAD);
+        println!("\nCtrl-C stops the demo and deletes its data.");
+    }
+}

@@ -1,0 +1,110 @@
+use jiff::Timestamp;
+use tidemark_service::{
+    Access, AnomalyQuery, MonitorState,
+    store::{EventKind, MonitorKind, NamedAnomaly, Paging, Status},
+};
+
+use super::{
+    incidents::INCIDENTS,
+    rhythm::{days, hours, minutes},
+    *,
+};
+
+/// How each of [`INCIDENTS`] stands when the demo starts.
+const STATUSES: [Status; 12] = {
+    use Status::*;
+    [Resolved, Resolved, Resolved, Dismissed, Resolved, Resolved, Acknowledged, Open, Open, Open, Open, Open]
+};
+
+async fn anomalies(service: &Service, access: &Access) -> Result<Vec<NamedAnomaly>> {
+    Ok(service.anomalies(access, &AnomalyQuery::default(), Paging::first(100)).await?.items)
+}
+
+async fn finds_what_was_planted(start: &str) -> Result<()> {
+    let start: Timestamp = start.parse()?;
+    let (folder, clock) = (tempfile::tempdir()?, Clock::stopped_at(start));
+    let storage = Storage { data_dir: folder.path().to_owned(), database_url: None };
+    let config = Config { clock: clock.clone(), ..storage.config()? };
+    let Demo { people, mut feeds, .. } = Demo::seed(&config, LOCAL_PASSWORD).await?;
+    let service = config::open(config).await?;
+
+    let found = anomalies(&service, &people.viewer).await?;
+    let headlines: Vec<_> = found.iter().map(|found| (found.anomaly.at, &found.anomaly.headline)).collect();
+    assert_eq!(found.len(), INCIDENTS.len(), "{headlines:#?}");
+    let loaders = shop::production(start);
+    for (incident, status) in INCIDENTS.iter().zip(STATUSES) {
+        let loader = loaders.iter().find(|loader| loader.connection == incident.connection).unwrap();
+        let begins = incident.begins(loader, start);
+        let its = found.iter().find(|found| {
+            (found.kind, found.connection.as_deref()) == (incident.monitor(), Some(incident.connection))
+                && (begins..begins + days(1)).contains(&found.anomaly.at)
+        });
+        let its = &its.unwrap_or_else(|| panic!("{:?} is not among {headlines:#?}", incident.fault)).anomaly;
+        assert_eq!(its.status, status, "{}", its.headline);
+        let timeline = service.anomaly_detail(&people.viewer, its.id).await?.timeline;
+        let comments = timeline.iter().filter(|event| event.kind == EventKind::Comment).count();
+        assert_eq!(comments, incident.responses.len(), "{}", its.headline);
+        assert!(timeline.iter().all(|event| (its.at..=start).contains(&event.at)), "{timeline:#?}");
+    }
+    let newest = found.iter().find(|found| found.kind == MonitorKind::Volume).unwrap();
+    assert_eq!((newest.stream.as_deref(), newest.anomaly.value), (Some("orders"), Some(0.0)));
+
+    let volume = service.monitor(&people.viewer, "volume").await?;
+    let reviews = volume.connections.iter().find(|connection| connection.name == "reviews").unwrap();
+    assert_eq!(reviews.standing.state, MonitorState::Learning);
+    let staging = service.enter(people.admin.actor(), "staging").await?;
+    assert_eq!(anomalies(&service, &staging).await?, []);
+    assert_eq!(service.monitor(&staging, "duration").await?.standing.state, MonitorState::Off);
+    assert_eq!(service.monitor(&staging, "schema_changes").await?.standing.state, MonitorState::Muted);
+
+    clock.set(start + hours(2));
+    for feed in &mut feeds {
+        feed.catch_up(&service).await?;
+    }
+    service.sweep_freshness().await?;
+    let latest = service.syncs(&people.viewer, "inventory", Paging::first(1)).await?.items;
+    assert!(latest[0].report.finished_at > service.now() - minutes(2));
+    assert_eq!(anomalies(&service, &people.viewer).await?.len(), INCIDENTS.len());
+    assert_eq!(service.open_anomalies(&people.viewer).await?, 5);
+    Ok(())
+}
+
+#[tokio::test]
+async fn started_on_a_wednesday_afternoon() -> Result<()> {
+    finds_what_was_planted("2026-03-11T14:37:21Z").await
+}
+
+#[tokio::test]
+async fn started_on_a_sunday_night() -> Result<()> {
+    finds_what_was_planted("2026-10-25T03:10:00Z").await
+}
+
+#[tokio::test]
+async fn started_on_a_monday_morning() -> Result<()> {
+    finds_what_was_planted("2027-01-04T08:09:59Z").await
+}
+
+#[tokio::test]
+async fn started_as_a_saturday_begins() -> Result<()> {
+    finds_what_was_planted("2027-07-17T00:00:00Z").await
+}
+
+#[test]
+fn syncs_are_the_same_however_time_is_cut() {
+    let start: Timestamp = "2026-03-11T14:37:21Z".parse().unwrap();
+    for loader in shop::production(start) {
+        let cut = |step: i32| start - days(7) + minutes(7) * step;
+        let pieces: Vec<_> = (0..1440).flat_map(|step| loader.syncs(cut(step), cut(step + 1))).collect();
+        assert!(!pieces.is_empty(), "{}", loader.connection);
+        assert_eq!(pieces, loader.syncs(start - days(7), start));
+    }
+}
+
+#[tokio::test]
+async fn the_password_is_random_behind_a_public_address() -> Result<()> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    assert_eq!(password(&listener, &"http://localhost:3000".parse()?)?, LOCAL_PASSWORD);
+    let public = "https://tidemark.example.com".parse()?;
+    assert_ne!(password(&listener, &public)?, password(&listener, &public)?);
+    Ok(())
+}
