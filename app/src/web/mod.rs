@@ -29,6 +29,8 @@ pub struct Site {
 }
 
 pub fn router(site: Site) -> Router {
+    // Rendering needs Leptos's executor. The only error is that it is set already.
+    any_spawner::Executor::init_tokio().ok();
     crate::pages::routes()
         .route("/ui/{function}", post(server_function))
         .fallback(|| async { Problem::from(tidemark_service::Error::NotFound("page at this address".to_owned())) })
