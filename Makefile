@@ -1,0 +1,49 @@
+export CARGO_TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
+export DUCKDB_LIB_DIR := $(CARGO_TARGET_DIR)/duckdb
+
+# Without the default features, the prebuilt DuckDB is linked instead of compiled.
+CARGO_FLAGS := --locked --no-default-features
+DEBUG_BINARY := $(CARGO_TARGET_DIR)/debug/tidemark
+NODE_MODULES := end2end/node_modules/.package-lock.json
+SHELL_SCRIPTS = $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts .ci)
+
+.PHONY: demo build test lint test-rust test-browser format set-up-build set-up-test
+.NOTPARALLEL:
+
+demo: set-up-build
+	cargo build $(CARGO_FLAGS)
+	"$(DEBUG_BINARY)" demo $(ARGS)
+
+build: set-up-build
+	cargo build $(CARGO_FLAGS) --release
+
+test: lint test-rust test-browser
+
+lint: set-up-test
+	cargo fmt --all --check
+	shellcheck $(SHELL_SCRIPTS)
+	npm --prefix end2end run lint
+	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
+	cargo clippy $(CARGO_FLAGS) --package tidemark-frontend --target wasm32-unknown-unknown -- -D warnings
+
+test-rust: set-up-test
+	scripts/with-postgres cargo test $(CARGO_FLAGS) --workspace $(ARGS)
+
+# With --tests, dependencies get the features that they have in test-rust, and are compiled once for both.
+test-browser: set-up-test
+	cargo build $(CARGO_FLAGS) --workspace --bins --tests
+	TIDEMARK_BINARY="$(DEBUG_BINARY)" npm --prefix end2end test -- $(ARGS)
+
+format: $(NODE_MODULES)
+	cargo fmt --all
+	npm --prefix end2end run format
+
+set-up-build:
+	@scripts/install-tools build
+	@scripts/fetch-duckdb "$(CARGO_TARGET_DIR)"
+
+set-up-test: set-up-build $(NODE_MODULES)
+	@scripts/install-tools test
+
+$(NODE_MODULES): end2end/package-lock.json
+	npm --prefix end2end ci --no-audit --no-fund
