@@ -65,7 +65,7 @@ pub(crate) fn compared<'a>(judge: &Judge, earlier: &'a [Point], at: Timestamp) -
         .map_or(&[], |index| &earlier[index..=index])
 }
 
-fn mean(points: &[Point]) -> Option<f64> {
+pub(crate) fn mean(points: &[Point]) -> Option<f64> {
     let count = points.len() as f64;
     let values = || points.iter().map(|point| point.value);
     let largest = values().map(f64::abs).reduce(f64::max)?;

@@ -2,6 +2,8 @@
 
 mod backtest;
 mod comparison;
+pub mod custom;
+pub mod drill_down;
 mod explanation;
 pub mod failures;
 mod finding;
@@ -14,6 +16,7 @@ mod rule;
 pub mod schema;
 mod series;
 mod state;
+pub mod trend;
 mod usual;
 mod verdict;
 pub mod words;

@@ -12,6 +12,8 @@ const JITTER: i64 = 30 * 60;
 pub(super) struct Days {
     /// Indices into the points: yesterday's first.
     same_time: [Option<usize>; WINDOW_DAYS],
+    /// This local time on each of those days, in seconds.
+    targets: [i64; WINDOW_DAYS],
     /// Today's weekday, with Monday as 0.
     pub weekday: usize,
     /// The usual time between points, in seconds.
@@ -28,12 +30,14 @@ impl Days {
         let clocks_changed = offset(now - WINDOW_DAYS as i64 * DAY) != local - now;
 
         let mut same_time = [None; WINDOW_DAYS];
+        let mut targets = [0; WINDOW_DAYS];
         let (mut end, mut stride) = (points.len(), 0);
         for (days, slot) in (1..).zip(&mut same_time) {
             let mut target = now - days * DAY;
             if clocks_changed {
                 target += local - now - offset(target);
             }
+            targets[days as usize - 1] = target;
             let next = count_before(&points[..end], target, end.saturating_sub(stride));
             (end, stride) = (next, end - next);
             let distance = |index: usize| {
@@ -48,11 +52,16 @@ impl Days {
             *slot = nearest.map(|(_, index)| index);
         }
         // Day 0, 1 January 1970, was a Thursday.
-        Self { same_time, weekday: (local.div_euclid(DAY) + 3).rem_euclid(7) as usize, gap }
+        Self { same_time, targets, weekday: (local.div_euclid(DAY) + 3).rem_euclid(7) as usize, gap }
     }
 
     pub fn has_several_a_day(&self) -> bool {
         self.gap <= DAY * 3 / 4
+    }
+
+    /// The second that the point at `index` was picked for.
+    pub fn target_of(&self, index: usize) -> Option<i64> {
+        self.same_time.iter().position(|picked| *picked == Some(index)).map(|day| self.targets[day])
     }
 
     /// The indices for the days that `wanted` picks by their weekday, newest first.

@@ -7,6 +7,7 @@ mod level;
 mod margin;
 mod matching;
 mod range;
+mod running_total;
 mod shift;
 mod spread;
 mod window;
@@ -17,6 +18,8 @@ use crate::state::Open;
 use crate::{Judge, Point};
 pub(crate) use course::{remember, step};
 pub(crate) use explain::explain;
+use matching::Matching;
+pub(crate) use running_total::restarts_daily;
 pub(crate) use shift::Shift;
 use window::Window;
 
@@ -49,6 +52,15 @@ pub(crate) fn progress(judge: &Judge, history: History, at: Timestamp) -> (usize
     let window = Window::new(judge, history, at);
     let need = window.points_needed();
     (window.points.len().min(need), need)
+}
+
+/// This time of day on the newest matching day, or the newest matching point where none matches by time of day.
+pub(crate) fn matching_time(judge: &Judge, points: &[Point], at: Timestamp) -> Option<Timestamp> {
+    let shifts = Shift::all_in(points);
+    let window = Window::new(judge, History { points, shifts: &shifts, open: None }, at);
+    let &(index, _) = Matching::find(&window)?.points.first()?;
+    let same_time = window.days.target_of(index).filter(|_| window.days.has_several_a_day());
+    same_time.map_or(Some(window.points[index].at), |second| Timestamp::from_second(second).ok())
 }
 
 fn seconds_between(earlier: Timestamp, later: Timestamp) -> i64 {

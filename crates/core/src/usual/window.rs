@@ -5,13 +5,14 @@ use std::ops::Range;
 use jiff::Timestamp;
 
 use super::calendar::Days;
+use super::running_total::is_running_total;
 use super::{DAY, History, MIN_POINTS, Shift, seconds_between};
 use crate::{Judge, Mark, Point, RuleName, Verdict};
 
 /// How many of the newest points are looked at, besides one for each day.
 pub(super) const RECENT_POINTS: usize = 28;
 /// A prime, so that evenly spaced picks fall on different times of day.
-const OVERVIEW_POINTS: usize = 23;
+pub(super) const OVERVIEW_POINTS: usize = 23;
 
 pub(super) struct Window<'a> {
     pub judge: &'a Judge,
@@ -137,13 +138,7 @@ impl<'a> Window<'a> {
         (values().is_sorted() && values().next()? < last).then_some(last)
     }
 
-    /// Whether the values have climbed by a quarter or more, and only ever fell to start again.
     fn is_running_total(&self) -> bool {
-        let values: Vec<f64> = self.overview().map(|index| self.value(index)).collect();
-        let rises = values.windows(2).filter(|pair| pair[1] > pair[0]).count();
-        let falls = || values.windows(2).filter(|pair| pair[1] < pair[0]);
-        let least = values.iter().copied().fold(f64::MAX, f64::min);
-        let restarts_once = falls().count() <= 1 && falls().all(|pair| pair[1] < pair[0] / 2.0);
-        rises >= 2 && restarts_once && least >= 0.0 && values.iter().any(|value| *value > least * 1.25)
+        is_running_total(&self.overview().map(|index| self.value(index)).collect::<Vec<_>>())
     }
 }
