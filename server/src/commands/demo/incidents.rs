@@ -46,7 +46,7 @@ impl Incident {
             Fault::Rejects { .. } => MonitorKind::RejectedRecords,
             Fault::Column { .. } => MonitorKind::SchemaChanges,
             Fault::Slow { .. } => MonitorKind::Duration,
-            Fault::Fails { .. } => MonitorKind::Failures,
+            Fault::Fails { .. } | Fault::Flaps { .. } => MonitorKind::Failures,
             Fault::Silent => MonitorKind::Freshness,
         }
     }
@@ -126,7 +126,7 @@ pub const INCIDENTS: &[Incident] = &[
         syncs: Some(2),
         responses: &[
             operator(minutes(40), ACKNOWLEDGE, "Only the first page of results arrives since the connector upgrade."),
-            operator(hours(6), None, "Rolled the connector back."),
+            operator(hours(5), None, "Rolled the connector back."),
         ],
     },
     Incident {
@@ -140,18 +140,18 @@ pub const INCIDENTS: &[Incident] = &[
             "The ledger's upgrade dropped an index. Asked finance to restore it.",
         )],
     },
+    Incident {
+        connection: "support",
+        fault: Fault::Flaps { error: "429 Too Many Requests: the help desk's API quota is used up" },
+        ago: hours(20),
+        syncs: None,
+        responses: &[],
+    },
     Incident { connection: "ads", fault: Fault::Silent, ago: hours(14), syncs: None, responses: &[] },
     Incident {
         connection: "shop",
         fault: Fault::Column { stream: "customers", name: "loyalty_tier", data_type: "text" },
         ago: hours(12),
-        syncs: None,
-        responses: &[],
-    },
-    Incident {
-        connection: "support",
-        fault: Fault::Fails { error: "401 Unauthorized: the API key has expired" },
-        ago: hours(9),
         syncs: None,
         responses: &[],
     },

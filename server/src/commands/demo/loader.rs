@@ -59,6 +59,10 @@ pub enum Fault {
     Fails {
         error: &'static str,
     },
+    /// Every other sync fails.
+    Flaps {
+        error: &'static str,
+    },
     Silent,
 }
 
@@ -75,7 +79,11 @@ impl Loader {
     }
 
     fn faults_at(&self, slot: Timestamp) -> impl Iterator<Item = Fault> {
-        self.faults.iter().filter(move |(span, _)| span.contains(&slot)).map(|(_, fault)| *fault)
+        let applies = move |(span, fault): &&(Range<Timestamp>, Fault)| {
+            let round = slot.duration_since(span.start).as_secs() / self.cadence.gap().as_secs();
+            span.contains(&slot) && (round % 2 == 0 || !matches!(fault, Fault::Flaps { .. }))
+        };
+        self.faults.iter().filter(applies).map(|(_, fault)| *fault)
     }
 
     fn sync(&self, slot: Timestamp) -> Option<SyncReport> {
@@ -86,7 +94,9 @@ impl Loader {
             match fault {
                 Fault::Silent => return None,
                 Fault::Slow { times } => seconds *= times,
-                Fault::Fails { error: cause } => (error, seconds) = (Some(cause.to_owned()), seconds / 10.0),
+                Fault::Fails { error: cause } | Fault::Flaps { error: cause } => {
+                    (error, seconds) = (Some(cause.to_owned()), seconds / 10.0)
+                }
                 Fault::Rows { .. } | Fault::Rejects { .. } | Fault::Column { .. } => {}
             }
         }

@@ -70,7 +70,7 @@ pub fn production(start: Timestamp) -> Vec<Loader> {
     vec![
         loader("shop", every(hours(6), latest_hour), opening, 260.0, SHOP),
         loader("payments", every(hours(1), minutes(15)), opening, 48.0, PAYMENTS),
-        loader("support", every(hours(4), minutes(40)), opening, 85.0, SUPPORT),
+        loader("support", every(hours(3), minutes(40)), opening, 85.0, SUPPORT),
         loader("ads", Cadence::nightly(minutes(150)), opening, 420.0, ADS),
         loader("accounting", Cadence::Weekdays { at: hours(19) }, opening, 610.0, ACCOUNTING),
         loader("supplier_prices", Cadence::ByHand, opening, 22.0, SUPPLIER_PRICES),

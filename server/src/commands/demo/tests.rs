@@ -55,7 +55,10 @@ async fn finds_what_was_planted(start: &str) -> Result<()> {
     let staging = service.enter(people.admin.actor(), "staging").await?;
     assert_eq!(anomalies(&service, &staging).await?, []);
     assert_eq!(service.monitor(&staging, "duration").await?.standing.state, MonitorState::Off);
-    assert_eq!(service.monitor(&staging, "schema_changes").await?.standing.state, MonitorState::Muted);
+    assert_eq!(
+        service.monitor(&staging, MonitorKind::SchemaChanges.as_str()).await?.standing.state,
+        MonitorState::Muted
+    );
 
     clock.set(start + hours(2));
     for feed in &mut feeds {
