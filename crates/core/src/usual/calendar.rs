@@ -1,10 +1,10 @@
 //! Finds the point at the same local time on each earlier day.
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
 
-use super::{DAY, WINDOW_DAYS};
-use crate::Point;
+use super::{DAY, HOUR, WINDOW_DAYS};
 use crate::median::median_of;
+use crate::{Judge, Point, RuleName};
 
 /// Sync times jitter by this much however often they come, and may do so across midnight.
 const JITTER: i64 = 30 * 60;
@@ -16,17 +16,23 @@ pub(super) struct Days {
     targets: [i64; WINDOW_DAYS],
     /// Today's weekday, with Monday as 0.
     pub weekday: usize,
+    /// Seconds since midnight on the local clock.
+    pub time_of_day: i64,
     /// The usual time between points, in seconds.
     pub gap: i64,
 }
 
 impl Days {
-    pub fn before(at: Timestamp, zone: &TimeZone, points: &[Point]) -> Self {
+    pub fn before(at: Timestamp, judge: &Judge, points: &[Point]) -> Self {
+        let zone = &judge.zone;
         let offset = |second: i64| i64::from(zone.to_offset(Timestamp::from_second(second).unwrap_or(at)).seconds());
         let now = at.as_second();
         let local = now + offset(now);
         let gaps = points.windows(2).rev().map(|pair| (pair[1].at.as_second() - pair[0].at.as_second()) as f64);
         let gap = median_of::<7>(gaps).unwrap_or_default() as i64;
+        let time_of_day = local.rem_euclid(DAY);
+        // A custom measure's earlier days may have been replayed by the hour, however often it is checked now.
+        let reach = (gap * 3 / 4).max(if judge.rule.name() == RuleName::Unusual { HOUR - 1 } else { JITTER });
         let clocks_changed = offset(now - WINDOW_DAYS as i64 * DAY) != local - now;
 
         let mut same_time = [None; WINDOW_DAYS];
@@ -42,8 +48,8 @@ impl Days {
             (end, stride) = (next, end - next);
             let distance = |index: usize| {
                 let away = points[index].at.as_second() - target;
-                if (0..DAY).contains(&(local.rem_euclid(DAY) + away)) {
-                    (away.abs() <= (gap * 3 / 4).max(JITTER)).then_some((away.abs(), index))
+                if (0..DAY).contains(&(time_of_day + away)) {
+                    (away.abs() <= reach).then_some((away.abs(), index))
                 } else {
                     (away.abs() <= JITTER).then_some((away.abs() + JITTER / 2, index))
                 }
@@ -52,7 +58,7 @@ impl Days {
             *slot = nearest.map(|(_, index)| index);
         }
         // Day 0, 1 January 1970, was a Thursday.
-        Self { same_time, targets, weekday: (local.div_euclid(DAY) + 3).rem_euclid(7) as usize, gap }
+        Self { same_time, targets, weekday: (local.div_euclid(DAY) + 3).rem_euclid(7) as usize, time_of_day, gap }
     }
 
     pub fn has_several_a_day(&self) -> bool {

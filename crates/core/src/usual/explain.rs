@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use super::between::either_side;
 use super::level::{Levels, Scale};
 use super::matching::{Alerts, Likeness, SATURDAY};
 use super::range::{Range, Zero};
@@ -116,7 +117,8 @@ impl Working<'_> {
         };
         let values: Vec<_> = matching.points.iter().rev().map(|(_, value)| number(*value)).collect();
         let median = number(matching.median);
-        let note = format!("of {}{alerts}: {}", self.matching_points(), values.join("; "));
+        let between = if self.weights().is_empty() { "" } else { ", estimated from the points on either side" };
+        let note = format!("of {}{between}{alerts}: {}", self.matching_points(), values.join("; "));
         steps.push(WorkingStep::new("Median", &median, note));
         if let Alerts::Recurring { expected } = matching.alerts {
             steps.push(WorkingStep::new("Earlier centre", number(expected), "what was expected before they alerted"));
@@ -229,9 +231,11 @@ impl Working<'_> {
             None => Vec::new(),
         };
         let (recent, long_run) = levels.as_ref().map(|l| (&l.recent_points[..], &l.long_run_points[..])).unzip();
-        // Each column holds the figures of which one step takes the median, or for size the mean.
+        let weights = self.weights();
+        // Each column but weight holds the figures of which one step takes the median, or for size the mean.
         let uses = [
             ("matching", &matching.points[..]),
+            ("weight", &weights),
             ("recent_level", recent.unwrap_or_default()),
             ("long_run_level", long_run.unwrap_or_default()),
             ("miss", &spread.misses),
@@ -272,6 +276,11 @@ impl Working<'_> {
             return points;
         }
         format!("{points} around {}", self.window.judge.zone.to_datetime(self.window.at).strftime("%H:%M"))
+    }
+
+    /// The points that matching values were estimated from, with their weights.
+    fn weights(&self) -> Vec<(usize, f64)> {
+        self.range.matching.points.iter().filter_map(|(index, _)| either_side(self.window, *index)).flatten().collect()
     }
 
     /// Those that moved a matching point.

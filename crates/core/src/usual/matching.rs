@@ -1,8 +1,9 @@
 //! Which earlier points a point is compared with, and their median.
 
+use super::between::either_side;
 use super::window::{RECENT_POINTS, Standing, Window};
 use super::{DAY, MIN_POINTS, seconds_between};
-use crate::median::median_of;
+use crate::median::{finite, median_of};
 use crate::{Point, RuleName, Verdict};
 
 /// Points this far apart have no weekly pattern to follow.
@@ -47,12 +48,17 @@ impl Matching {
     pub fn find(window: &Window) -> Option<Self> {
         let (likeness, candidates) = candidates(window);
         let with = |standing| candidates.iter().copied().filter(move |index| window.standing(*index) == standing);
-        let counted = |index| (index, window.value(index));
-        let stand_in = |index: usize| {
+        let expected = |index: usize| {
             let point = &window.points[index];
-            let expected = point.baseline.filter(|_| point.verdict == Verdict::Alerting);
-            (index, window.moved(index, expected.unwrap_or(point.value)))
+            let centre = point.baseline.filter(|_| point.verdict == Verdict::Alerting);
+            window.moved(index, centre.unwrap_or(point.value))
         };
+        let counted = |index| {
+            // A fault must not come in by way of a healthy point's neighbour.
+            let is_alike = |side| side == index || window.standing(side) == window.standing(index);
+            at_time_of_day(window, index, |side| if is_alike(side) { window.value(side) } else { expected(side) })
+        };
+        let stand_in = |index| at_time_of_day(window, index, expected);
         let median = |points: &[(usize, f64)]| median_of::<RECENT_POINTS>(points.iter().map(|(_, value)| *value));
 
         let mut points: Vec<_> = with(Standing::Usual).map(counted).collect();
@@ -79,6 +85,14 @@ impl Matching {
             Likeness::Any => false,
         };
         is_alike && matches!(self.alerts, Alerts::LeftOut(_))
+    }
+}
+
+/// The point at `index` with its `figure`, or with that between it and its neighbour if it is off the time of day.
+fn at_time_of_day(window: &Window, index: usize, figure: impl Fn(usize) -> f64) -> (usize, f64) {
+    match either_side(window, index) {
+        Some(sides) => (index, finite(sides.iter().map(|&(side, weight)| figure(side) * weight).sum())),
+        None => (index, figure(index)),
     }
 }
 

@@ -1,5 +1,6 @@
 //! The usual range. docs/usual-range.md describes the method.
 
+mod between;
 mod calendar;
 mod course;
 mod explain;
@@ -23,7 +24,8 @@ pub(crate) use running_total::restarts_daily;
 pub(crate) use shift::Shift;
 use window::Window;
 
-const DAY: i64 = 86_400;
+const HOUR: i64 = 3_600;
+const DAY: i64 = 24 * HOUR;
 pub(crate) const WINDOW_DAYS: usize = 28;
 pub(crate) const MIN_POINTS: usize = 8;
 

@@ -49,7 +49,7 @@ impl<'a> Window<'a> {
             judge,
             at,
             points,
-            days: Days::before(at, &judge.zone, points),
+            days: Days::before(at, judge, points),
             is_sparse: all.len() - first < points.len(),
             shifts: &history.shifts[begun..],
             earlier_shift: history.shifts[..begun].last(),

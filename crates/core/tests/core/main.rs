@@ -1,3 +1,5 @@
+mod custom;
+mod drill_down;
 mod failures;
 mod freshness;
 mod lasting_faults;
@@ -6,6 +8,8 @@ mod report;
 mod rules;
 mod scenario;
 mod schema;
+mod thinned_replay;
+mod trend;
 mod usual_range;
 mod words;
 mod worked_example;
