@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    extract::{FromRequestParts, RawPathParams},
+    extract::{FromRequestParts, OriginalUri, RawPathParams},
     http::{HeaderValue, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
@@ -52,7 +52,7 @@ impl FromRequestParts<Site> for Visit {
         match Self::enter(site.clone(), parts, &environment, params).await {
             Ok(Some(visit)) => Ok(visit),
             Ok(None) if parts.method == Method::GET => {
-                Err(see_other(&format!("/login?next={}", segment(&parts.uri.to_string()))))
+                Err(see_other(&format!("/login?next={}", segment(&whole_address(parts)))))
             }
             Ok(None) => Err(see_other("/login")),
             Err(error) => Err(Problem::from(error).into_response()),
@@ -75,7 +75,7 @@ impl Visit {
         Ok(Some(Self(Arc::new(Facts {
             now: site.service.now(),
             zone: access.environment().zone(),
-            address: (parts.method == Method::GET).then(|| parts.uri.to_string()),
+            address: (parts.method == Method::GET).then(|| whole_address(parts)),
             query: Fields::parse(parts.uri.query().unwrap_or_default().as_bytes()),
             notice: notice.map(|cookie| percent_decode_str(cookie.value()).decode_utf8_lossy().into_owned()),
             site,
@@ -190,6 +190,11 @@ impl Visit {
     pub fn back(&self, form: &Fields, notice: &str) -> PageResult {
         self.done(form.given("back").unwrap_or(&self.path("")), notice)
     }
+}
+
+/// A nested router takes `/e/{environment}` off the request's own.
+fn whole_address(parts: &Parts) -> String {
+    parts.extensions.get::<OriginalUri>().map_or(&parts.uri, |original| &original.0).to_string()
 }
 
 fn set_notice(response: &mut Response, notice: &str, seconds: u32) {
