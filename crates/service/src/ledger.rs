@@ -1,7 +1,7 @@
 //! The one transaction in which a check or a person changes an environment's points and anomalies.
 
 use jiff::{SignedDuration, Timestamp};
-use tidemark_core::{Change, Ending, Explanation, Finding, Judge, Mark, Point, Series, Verdict, schema::Difference};
+use tidemark_core::{Change, Ending, Explanation, Finding, Judge, Mark, Point, RuleName, Series, Verdict, schema::Difference};
 use tidemark_store::{
     Anomaly, AnomalyId, Db, Environment, EnvironmentId, Event, EventId, EventKind, NamedAnomaly, NewPoint, Notice,
     Resolution, Status, StoredSeries, SyncId,
@@ -36,13 +36,14 @@ pub struct Opening {
     pub high: Option<f64>,
     pub explanation: Explanation,
     pub difference: Option<Difference>,
+    pub rule: Option<RuleName>,
     pub lasting: bool,
 }
 
 impl Opening {
     pub fn of(subject: &str, Finding { headline, value, high, explanation, .. }: Finding) -> Self {
         let headline = format!("{subject} {headline}");
-        Self { headline, value, low: None, high, explanation, difference: None, lasting: true }
+        Self { headline, value, low: None, high, explanation, difference: None, rule: None, lasting: true }
     }
 }
 
@@ -95,6 +96,7 @@ impl Ledger {
             low: step.point.low,
             high: step.point.high,
             explanation: series.explain(judge, at, value),
+            rule: Some(judge.rule.name()),
             difference: None,
             lasting: true,
         };
@@ -170,7 +172,7 @@ impl Ledger {
     }
 
     pub async fn open(&mut self, series: &StoredSeries, occasion: Occasion, opening: Opening) -> Result<AnomalyId> {
-        let Opening { headline, value, low, high, explanation, difference, lasting } = opening;
+        let Opening { headline, value, low, high, explanation, difference, rule, lasting } = opening;
         let anomaly = Anomaly {
             id: AnomalyId::default(),
             environment_id: self.environment.id,
@@ -193,6 +195,8 @@ impl Ledger {
             ending: None,
             ended_at: None,
             difference,
+            rule,
+            drill_down: None,
         };
         let id = self.db.add_anomaly(&anomaly, &explanation).await?;
         self.note_at(id, occasion.at, EventKind::Opened, None, "Opened").await?;

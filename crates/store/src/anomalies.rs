@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use tidemark_core::{Ending, Explanation, named_enum, schema::Difference};
+use tidemark_core::{Ending, Explanation, RuleName, drill_down::DrillDown, named_enum, schema::Difference};
 
 use crate::{
     AnomalyId, ConnectionId, Db, EnvironmentId, MonitorId, MonitorKind, Page, Paging, Result, SeriesId, StreamId,
@@ -59,7 +59,8 @@ named_enum! {
     }
 }
 
-stored_by_name!(Status, Resolution, Notice);
+stored_by_name!(Status, Resolution, Notice, RuleName);
+stored_as_json!(DrillDown);
 
 record! {
     /// The time and figures are those of its first point.
@@ -85,6 +86,9 @@ record! {
         pub ending: Option<Resolution>,
         pub ended_at: Option<Timestamp>,
         pub difference: Option<Difference>,
+        /// The rule that judged it, where one did.
+        pub rule: Option<RuleName>,
+        pub drill_down: Option<DrillDown>,
     }
 }
 
@@ -130,7 +134,7 @@ pub(crate) const UNRESOLVED: &str = "t.status IN ('open', 'acknowledged')";
 impl Db {
     pub async fn add_anomaly(&mut self, anomaly: &Anomaly, explanation: &Explanation) -> Result<AnomalyId> {
         let id = self.insert("anomalies", anomaly).await?;
-        self.execute("INSERT INTO explanations VALUES ($1, $2)", params![id, explanation]).await?;
+        self.execute("INSERT INTO explanations (anomaly_id, explanation) VALUES ($1, $2)", params![id, explanation]).await?;
         Ok(id)
     }
 
@@ -142,8 +146,14 @@ impl Db {
         Ok(self.named_anomalies("WHERE t.environment_id = $1 AND t.id = $2", params![environment, id]).await?.pop())
     }
 
-    pub async fn explanation(&mut self, id: AnomalyId) -> Result<Explanation> {
-        self.one("SELECT explanation FROM explanations WHERE anomaly_id = $1", params![id]).await
+    /// With the SQL that gave the value, for a custom monitor.
+    pub async fn explanation(&mut self, id: AnomalyId) -> Result<(Explanation, Option<String>)> {
+        self.one("SELECT explanation, statement FROM explanations WHERE anomaly_id = $1", params![id]).await
+    }
+
+    pub async fn add_evidence(&mut self, id: AnomalyId, sql: &str, drill_down: Option<&DrillDown>) -> Result<()> {
+        self.execute("UPDATE explanations SET statement = $2 WHERE anomaly_id = $1", params![id, sql]).await?;
+        self.execute("UPDATE anomalies SET drill_down = $2 WHERE id = $1", params![id, drill_down]).await
     }
 
     pub async fn anomalies(

@@ -11,6 +11,7 @@ named_enum! {
         NoData = "no_data",
         Alerting = "alerting",
         Error = "error",
+        Paused = "paused",
     }
 }
 stored_by_name!(Outcome);

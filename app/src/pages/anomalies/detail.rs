@@ -31,7 +31,7 @@ pub async fn points(visit: Visit) -> PageResult {
 }
 
 fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
-    let AnomalyDetail { charted, explanation, sync, timeline } = detail;
+    let AnomalyDetail { charted, explanation, sync, timeline, .. } = detail;
     let NamedAnomaly { anomaly, .. } = &charted.found;
     let chart = (charted.chart != Chart::Nothing).then(|| {
         view! {

@@ -37,6 +37,8 @@ pub struct ChartedAnomaly {
 pub struct AnomalyDetail {
     pub charted: ChartedAnomaly,
     pub explanation: Explanation,
+    /// What a custom monitor ran.
+    pub sql: Option<String>,
     pub sync: Option<StoredSync>,
     pub timeline: Vec<Event>,
 }
@@ -101,8 +103,10 @@ impl Service {
             Some(sync) => db.sync(sync).await?,
             None => None,
         };
+        let (explanation, sql) = db.explanation(id).await?;
         Ok(AnomalyDetail {
-            explanation: db.explanation(id).await?,
+            explanation,
+            sql,
             sync,
             timeline: db.events(id).await?,
             charted: self.charted(access, &built_ins, found, Frame::LARGE).await?,
@@ -112,7 +116,7 @@ impl Service {
     /// The points behind an anomaly's range, as they were when it opened.
     pub async fn basis_csv(&self, access: &Access, id: AnomalyId) -> Result<Vec<u8>> {
         self.anomaly(access, id).await?;
-        let basis = self.store.read().explanation(id).await?.basis;
+        let basis = self.store.read().explanation(id).await?.0.basis;
         let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
         for row in std::iter::once(&basis.columns).chain(&basis.rows) {
             writer.write_record(row.iter().map(|cell| inert_in_spreadsheets(cell))).map_err(Error::internal)?;

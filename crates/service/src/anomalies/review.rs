@@ -120,7 +120,7 @@ async fn undo(ledger: &mut Ledger, anomaly: &mut Anomaly, actor: &str) -> Result
         let mut series = ledger.db.series(anomaly.series_id).await?.ok_or_else(|| Error::missing("such series"))?;
         // Checks that passed under a new normal say nothing about the old one.
         let healthy_since = undone == Review::Dismiss && series.outcome == Outcome::Ok;
-        if series.anomaly_id.is_some() || healthy_since {
+        if series.anomaly_id.is_some() || healthy_since || !series.enabled {
             return ledger.resolve(anomaly, Resolution::Overtaken, ledger.now, None).await;
         }
         series.anomaly_id = Some(anomaly.id);

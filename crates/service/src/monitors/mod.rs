@@ -13,6 +13,7 @@ pub use mute::{Mute, MuteSpan, MuteTarget};
 pub(crate) use settings::Effective;
 pub use settings::{MonitorPatch, OverrideSettings};
 pub use states::*;
+use tidemark_core::RuleName;
 use tidemark_store::{Connection, Db, EnvironmentId, Monitor, MonitorKind, NamedAnomaly};
 
 use crate::{Error, Result};
@@ -26,10 +27,11 @@ pub(crate) async fn connection_named(db: &mut Db, environment: EnvironmentId, na
 }
 
 pub(crate) fn has_usual_range(found: &NamedAnomaly) -> bool {
-    BuiltIn::of(found.kind).is_some_and(|built_in| built_in.rule.is_some())
+    found.anomaly.rule.is_some_and(RuleName::has_range)
 }
 
 /// Whether the cause stays true from check to check, so that dismissing it must silence it.
 pub(crate) fn is_standing_condition(found: &NamedAnomaly) -> bool {
     matches!(found.kind, MonitorKind::Freshness | MonitorKind::Failures)
+        || matches!(found.anomaly.rule, Some(RuleName::Above | RuleName::Below))
 }

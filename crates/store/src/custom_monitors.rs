@@ -1,0 +1,150 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tidemark_core::{
+    Rule,
+    custom::{Cadence, Window},
+    trend::Days,
+};
+
+use crate::{
+    ConnectionId, Db, EnvironmentId, JobKind, Monitor, MonitorId, QueryId, ReplayId, Result, SeriesId, WarehouseId,
+};
+
+/// What a custom monitor measures.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Query {
+        query: QueryId,
+        column: String,
+    },
+    Table {
+        warehouse: WarehouseId,
+        table: String,
+        expression: String,
+        filter: Option<String>,
+        time_column: Option<String>,
+        window: Window,
+    },
+}
+
+/// Something to drill down by.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dimension {
+    /// With a table, this is the column or expression itself.
+    pub name: String,
+    /// With a saved query, the companion query that returns group and value.
+    pub sql: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    pub subject: Subject,
+    pub rule: Rule,
+    pub cadence: Cadence,
+    pub after_connection: Option<ConnectionId>,
+    pub dimensions: Vec<Dimension>,
+}
+
+stored_as_json!(Subject, Definition, Days);
+
+record! {
+    /// What a custom monitor has beyond its [`Monitor`]. The query, warehouse and connection repeat the definition's, for look-ups.
+    pub struct CustomMonitor {
+        pub id: MonitorId,
+        pub series_id: SeriesId,
+        pub query_id: Option<QueryId>,
+        pub warehouse_id: Option<WarehouseId>,
+        pub after_connection_id: Option<ConnectionId>,
+        pub definition: Definition,
+        pub measure_key: String,
+        /// The replay that becomes its baseline once it is through.
+        pub awaited_replay_id: Option<ReplayId>,
+        pub days: Days,
+        /// The last check that the warehouse answered.
+        pub measured_at: Option<Timestamp>,
+        /// Since when another process has held the warehouse's file.
+        pub waiting_since: Option<Timestamp>,
+    }
+}
+
+impl CustomMonitor {
+    /// With an empty baseline in `series_id`.
+    pub fn new(id: MonitorId, series_id: SeriesId, definition: Definition, measure_key: String) -> Self {
+        let (query_id, warehouse_id) = match definition.subject {
+            Subject::Query { query, .. } => (Some(query), None),
+            Subject::Table { warehouse, .. } => (None, Some(warehouse)),
+        };
+        Self {
+            id,
+            series_id,
+            query_id,
+            warehouse_id,
+            after_connection_id: definition.after_connection,
+            definition,
+            measure_key,
+            awaited_replay_id: None,
+            days: Days::default(),
+            measured_at: None,
+            waiting_since: None,
+        }
+    }
+}
+
+const OF_CUSTOM: &str = "JOIN custom_monitors c ON c.id = t.id";
+
+impl Db {
+    pub async fn custom_monitor(&mut self, id: MonitorId) -> Result<Option<CustomMonitor>> {
+        self.find("custom_monitors", "WHERE id = $1", params![id]).await
+    }
+
+    pub async fn add_custom_monitor(&mut self, custom: CustomMonitor) -> Result<()> {
+        self.insert_all("custom_monitors", &[custom], "").await
+    }
+
+    pub async fn save_custom_monitor(&mut self, custom: &CustomMonitor) -> Result<()> {
+        self.update("custom_monitors", custom).await
+    }
+
+    pub async fn delete_monitor(&mut self, id: MonitorId) -> Result<()> {
+        self.execute("DELETE FROM monitors WHERE id = $1", params![id]).await
+    }
+
+    /// Those with the longest history first.
+    pub async fn monitors_measuring(&mut self, environment: EnvironmentId, key: &str) -> Result<Vec<CustomMonitor>> {
+        let rest = "JOIN monitors m ON m.id = t.id JOIN series s ON s.id = t.series_id
+                    WHERE m.environment_id = $1 AND t.measure_key = $2 AND s.first_at IS NOT NULL ORDER BY s.first_at, t.id";
+        self.select("custom_monitors", rest, params![environment, key]).await
+    }
+
+    pub async fn monitors_on_query(&mut self, query: QueryId) -> Result<Vec<Monitor>> {
+        self.select("monitors", &format!("{OF_CUSTOM} WHERE c.query_id = $1 ORDER BY t.name"), params![query]).await
+    }
+
+    pub async fn monitors_on_warehouse(&mut self, warehouse: WarehouseId) -> Result<Vec<Monitor>> {
+        let rest = format!(
+            "{OF_CUSTOM} WHERE c.warehouse_id = $1 OR c.query_id IN (SELECT id FROM saved_queries WHERE warehouse_id = $1)
+             ORDER BY t.name"
+        );
+        self.select("monitors", &rest, params![warehouse]).await
+    }
+
+    pub async fn monitors_after_syncs(&mut self, environment: EnvironmentId) -> Result<Vec<(ConnectionId, MonitorId)>> {
+        let sql = format!(
+            "SELECT c.after_connection_id, c.id FROM monitors t {OF_CUSTOM}
+             WHERE c.after_connection_id > 0 AND t.environment_id = $1 AND t.enabled"
+        );
+        self.all(&sql, params![environment]).await
+    }
+
+    pub async fn monitors_awaiting(&mut self, replay: ReplayId) -> Result<Vec<Monitor>> {
+        self.select("monitors", &format!("{OF_CUSTOM} WHERE c.awaited_replay_id = $1"), params![replay]).await
+    }
+
+    pub async fn make_monitors_due(&mut self, monitors: &[Monitor], now: Timestamp) -> Result<()> {
+        for monitor in monitors {
+            self.schedule(JobKind::Check, monitor.id.0, now).await?;
+        }
+        Ok(())
+    }
+}

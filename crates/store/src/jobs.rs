@@ -1,0 +1,88 @@
+//! Work for later. There is at most one job for each thing, and one process does it at a time.
+
+use jiff::Timestamp;
+use tidemark_core::named_enum;
+
+use crate::{
+    Db, JobId, Result,
+    db::{Conditions, Handle},
+};
+
+named_enum! {
+    /// Says what a job's subject is the id of.
+    pub enum JobKind {
+        /// A custom monitor.
+        Check = "check",
+        Replay = "replay",
+    }
+}
+stored_by_name!(JobKind);
+
+record! {
+    /// A job as it was claimed.
+    #[derive(Copy)]
+    pub struct Job {
+        pub id: JobId,
+        pub kind: JobKind,
+        pub subject: i64,
+        pub due_at: Timestamp,
+        pub claim: i64,
+    }
+}
+
+const RETURNING: &str = "RETURNING id, kind, subject, due_at, claim";
+
+impl Db {
+    /// Makes sure the job is done at `at` or sooner, and once more if it is being done now.
+    pub async fn schedule(&mut self, kind: JobKind, subject: i64, at: Timestamp) -> Result<()> {
+        let sql = "INSERT INTO jobs (kind, subject, due_at) VALUES ($1, $2, $3) ON CONFLICT (kind, subject) DO UPDATE SET
+            due_at = CASE WHEN jobs.due_at < $3 THEN jobs.due_at ELSE $3 END,
+            again_at = CASE WHEN jobs.again_at < $3 THEN jobs.again_at ELSE $3 END";
+        self.execute(sql, params![kind, subject, at]).await
+    }
+
+    pub async fn job_due_at(&mut self, kind: JobKind, subject: i64) -> Result<Option<Timestamp>> {
+        self.first("SELECT due_at FROM jobs WHERE kind = $1 AND subject = $2", params![kind, subject]).await
+    }
+
+    pub async fn has_jobs_due(&mut self, now: Timestamp) -> Result<bool> {
+        self.one("SELECT EXISTS (SELECT 1 FROM jobs WHERE due_at <= $1 AND held_until < $1)", params![now]).await
+    }
+
+    pub async fn claim_jobs(&mut self, now: Timestamp, until: Timestamp, most: usize) -> Result<Vec<Job>> {
+        let skip_locked = if matches!(self.0, Handle::PostgresTransaction(_)) { "FOR UPDATE SKIP LOCKED" } else { "" };
+        let sql = format!(
+            "UPDATE jobs SET claim = claim + 1, held_until = $2, again_at = NULL WHERE id IN (
+                 SELECT id FROM jobs WHERE due_at <= $1 AND held_until < $1 ORDER BY due_at LIMIT {most} {skip_locked}
+             ) {RETURNING}"
+        );
+        self.all(&sql, params![now, until]).await
+    }
+
+    /// Claims a job ahead of its time. None if it is being done.
+    pub async fn claim_job(&mut self, kind: JobKind, subject: i64, now: Timestamp, until: Timestamp) -> Result<Option<Job>> {
+        let sql = format!(
+            "INSERT INTO jobs (kind, subject, due_at, claim, held_until) VALUES ($1, $2, $3, 1, $4)
+             ON CONFLICT (kind, subject) DO UPDATE SET due_at = $3, claim = jobs.claim + 1, held_until = $4, again_at = NULL
+             WHERE jobs.held_until < $3 {RETURNING}"
+        );
+        self.first(&sql, params![kind, subject, now, until]).await
+    }
+
+    pub async fn extend_leases(&mut self, jobs: &[JobId], until: Timestamp) -> Result<()> {
+        let conditions = Conditions::default().and("held_until BETWEEN 1 AND ?", params![until]).and_in("id", jobs);
+        self.execute(&format!("UPDATE jobs SET held_until = $1 {}", conditions.sql()), conditions.params).await
+    }
+
+    /// Lets the job go, until `next` or for good. False if the claim was lost: then the work must not be committed.
+    pub async fn finish_job(&mut self, job: &Job, next: Option<Timestamp>) -> Result<bool> {
+        let (id, claim) = (job.id, job.claim);
+        let done = "DELETE FROM jobs WHERE id = $1 AND claim = $2 AND again_at IS NULL";
+        if next.is_none() && self.run(done, params![id, claim]).await? > 0 {
+            return Ok(true);
+        }
+        let sql = "UPDATE jobs SET due_at = CASE WHEN again_at < $3 THEN again_at ELSE COALESCE($3, again_at) END,
+                   held_until = 0, again_at = NULL WHERE id = $1 AND claim = $2";
+        Ok(self.run(sql, params![id, claim, next]).await? > 0)
+    }
+}
