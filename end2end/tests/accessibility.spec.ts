@@ -1,0 +1,62 @@
+import { AxeBuilder } from "@axe-core/playwright";
+import type { Page } from "@playwright/test";
+import {
+  ANOMALIES,
+  CONNECTIONS,
+  expect,
+  MONITORS,
+  reportEveryFault,
+  SETTINGS,
+  test,
+  visit,
+} from "../fixtures/index.ts";
+
+const PAGES = [
+  "/login",
+  ANOMALIES,
+  `${ANOMALIES}?status=dismissed`,
+  MONITORS,
+  `${MONITORS}/volume`,
+  `${MONITORS}/volume?connection=shop`,
+  CONNECTIONS,
+  `${CONNECTIONS}/shop`,
+  "/e/production/connect",
+  `${SETTINGS}/environments`,
+  `${SETTINGS}/tokens`,
+];
+
+/** Between them, their anomalies' pages have every kind of chart. */
+const CHARTED = ["volume", "failures", "schema-changes"];
+
+const DESKTOP = { width: 1280, height: 800 };
+const LOOKS = [
+  { name: "light", colorScheme: "light", viewport: DESKTOP },
+  { name: "dark", colorScheme: "dark", viewport: DESKTOP },
+  { name: "phone", colorScheme: "light", viewport: { width: 360, height: 740 } },
+] as const;
+
+async function faults(page: Page): Promise<string[]> {
+  // Legacy mode spares a second tab for each run. It only gives up on frames, and no page has one.
+  const axe = new AxeBuilder({ page }).options({ resultTypes: ["violations"] }).setLegacyMode();
+  const found = (await axe.analyze()).violations
+    .filter(({ impact }) => impact === "serious" || impact === "critical")
+    .flatMap(({ id, nodes }) => nodes.map(({ target }) => `${id} at ${target}`));
+  const overflow = await page.locator("html").evaluate((html) => html.scrollWidth - html.clientWidth);
+  return overflow > 0 ? [...found, `scrolls sideways by ${overflow} px`] : found;
+}
+
+test("pages are accessible in light, in dark and on a phone", async ({ api, signIn }) => {
+  test.slow();
+  const anomalies = (await reportEveryFault(api)).filter(({ monitor }) => CHARTED.includes(monitor));
+  expect(anomalies).toHaveLength(CHARTED.length);
+  const page = await signIn("admin");
+
+  for (const address of [...PAGES, ...anomalies.map(({ url }) => url)]) {
+    await visit(page, address);
+    for (const { name, colorScheme, viewport } of LOOKS) {
+      await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+      await page.setViewportSize(viewport);
+      expect.soft(await faults(page), `${address}, ${name}`).toEqual([]);
+    }
+  }
+});

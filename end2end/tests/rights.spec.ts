@@ -1,0 +1,19 @@
+import { ANOMALIES, button, expect, MONITORS, reportDrop, SETTINGS, test, visit } from "../fixtures/index.ts";
+
+test("a viewer's controls are disabled, and name the missing right", async ({ api, signIn }) => {
+  const { url } = await reportDrop(api);
+  const page = await signIn("viewer");
+  const pages = [
+    { address: ANOMALIES, right: "Review anomalies", buttons: ["Acknowledge", "Not an anomaly", "New normal", "Mute"] },
+    { address: url, right: "Review anomalies", buttons: ["Acknowledge", "Mute", "Add comment"] },
+    { address: `${MONITORS}/volume?connection=shop`, right: "Edit monitors", buttons: ["Save", "Switch off"] },
+    { address: `${SETTINGS}/environments`, right: "Manage settings and access", buttons: ["Save", "Create"] },
+    { address: `${SETTINGS}/tokens`, right: "Manage settings and access", buttons: ["Create token"] },
+  ];
+  for (const { address, right, buttons } of pages) {
+    await visit(page, address);
+    await expect(page.getByText(`needs the right “${right}”`).first()).toBeVisible();
+    for (const name of buttons) await expect(button(page, name).first()).toBeDisabled();
+    await expect(page.locator("main form[method=post] button:enabled")).toHaveCount(0);
+  }
+});
