@@ -3,7 +3,7 @@
 use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::median::{finite, median};
+use crate::median::{finite, median_of};
 use crate::{Rule, RuleName, named_enum, words};
 
 const MOST_DAYS: usize = 30;
@@ -135,8 +135,8 @@ impl Line {
     fn is_steady(&self, points: &[(f64, f64)]) -> bool {
         let pairs =
             points.iter().flat_map(|one| points.iter().filter(|other| other.0 > one.0).map(move |other| (one, other)));
-        let mut slopes: Vec<f64> = pairs.map(|(one, other)| (other.1 - one.1) / (other.0 - one.0)).collect();
+        let slopes = pairs.map(|(one, other)| (other.1 - one.1) / (other.0 - one.0));
         self.slope.abs() >= STANDARD_ERRORS * self.standard_error
-            && median(&mut slopes).is_some_and(|typical| typical / self.slope >= 0.5)
+            && median_of::<{ MOST_DAYS * MOST_DAYS / 2 }>(slopes).is_some_and(|typical| typical / self.slope >= 0.5)
     }
 }

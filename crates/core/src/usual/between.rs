@@ -3,12 +3,17 @@
 use super::running_total::{is_restart, restarts_daily};
 use super::window::Window;
 use super::{HOUR, seconds_between};
-use crate::RuleName;
+use crate::{Point, RuleName};
 
 /// A point this many seconds from the time of day is as good as on it.
 const ON_TIME: i64 = 60;
 /// Over more than a few hours a straight line says little.
 const LONGEST_LINE: i64 = 2 * HOUR;
+
+/// Whether the two are close enough for a line, or look like the end and the start of a running total.
+pub(super) fn can_estimate(before: &Point, after: &Point) -> bool {
+    seconds_between(before.at, after.at) <= LONGEST_LINE || is_restart(before.value, after.value)
+}
 
 /// The two points around the time that the one at `index` was picked for, each with its weight in the value there.
 ///

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::between::can_estimate;
 use super::{DAY, HOUR, WINDOW_DAYS};
 use crate::median::median_of;
 use crate::{Judge, Point, RuleName};
@@ -31,8 +32,6 @@ impl Days {
         let gaps = points.windows(2).rev().map(|pair| (pair[1].at.as_second() - pair[0].at.as_second()) as f64);
         let gap = median_of::<7>(gaps).unwrap_or_default() as i64;
         let time_of_day = local.rem_euclid(DAY);
-        // A custom measure's earlier days may have been replayed by the hour, however often it is checked now.
-        let reach = (gap * 3 / 4).max(if judge.rule.name() == RuleName::Unusual { HOUR - 1 } else { JITTER });
         let clocks_changed = offset(now - WINDOW_DAYS as i64 * DAY) != local - now;
 
         let mut same_time = [None; WINDOW_DAYS];
@@ -44,10 +43,22 @@ impl Days {
                 target += local - now - offset(target);
             }
             targets[days as usize - 1] = target;
-            let next = count_before(&points[..end], target, end.saturating_sub(stride));
+            // Scheduled checks have as many points each day, on the same second.
+            let guess = end.saturating_sub(stride);
+            let second = |index: usize| points[index].at.as_second();
+            if (1..end).contains(&guess) && second(guess) == target && second(guess - 1) < target {
+                (end, *slot) = (guess, Some(guess));
+                continue;
+            }
+            let next = count_before(&points[..end], target, guess);
             (end, stride) = (next, end - next);
+            // A custom measure's earlier days may have been replayed by the hour, however often it is checked now.
+            let is_between = judge.rule.name() == RuleName::Unusual
+                && (1..points.len()).contains(&next)
+                && can_estimate(&points[next - 1], &points[next]);
+            let reach = (gap * 3 / 4).max(if is_between { HOUR - 1 } else { JITTER });
             let distance = |index: usize| {
-                let away = points[index].at.as_second() - target;
+                let away = second(index) - target;
                 if (0..DAY).contains(&(time_of_day + away)) {
                     (away.abs() <= reach).then_some((away.abs(), index))
                 } else {
@@ -68,6 +79,11 @@ impl Days {
     /// The second that the point at `index` was picked for.
     pub fn target_of(&self, index: usize) -> Option<i64> {
         self.same_time.iter().position(|picked| *picked == Some(index)).map(|day| self.targets[day])
+    }
+
+    /// The indices for every day, newest first.
+    pub fn all(&self) -> impl Iterator<Item = usize> {
+        self.same_time.iter().filter_map(|index| *index)
     }
 
     /// The indices for the days that `wanted` picks by their weekday, newest first.

@@ -55,6 +55,6 @@ impl Margin {
 }
 
 fn mean_size(window: &Window) -> f64 {
-    let count = window.overview().count() as f64;
+    let count = window.overview().len() as f64;
     finite(window.overview().map(|index| window.value(index).abs() / count).sum())
 }

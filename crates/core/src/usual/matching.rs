@@ -110,7 +110,7 @@ fn candidates(window: &Window) -> (Likeness, Vec<usize>) {
         (0..window.points.len()).rev().filter(|index| weekday(&window.points[*index]) as usize == today).collect()
     };
     let same_kind_of_day = || window.days.on(|weekday| (weekday >= SATURDAY) == (today >= SATURDAY)).collect();
-    let same_time_of_day = || window.days.on(|_| true).collect();
+    let same_time_of_day = || window.days.all().collect();
     let tiers: [(Likeness, &dyn Fn() -> Vec<usize>); 4] = [
         (Likeness::SameWeekday, &same_weekday),
         (Likeness::SameKindOfDay, &same_kind_of_day),

@@ -4,10 +4,11 @@ use super::WINDOW_DAYS;
 use super::level::Scale;
 use super::window::{RECENT_POINTS, Standing, Window};
 use crate::Verdict;
-use crate::median::{finite, median, median_of};
+use crate::median::{finite, median_of};
 
 /// With fewer misses than this, the values' own deviations are used.
 const MIN_MISSES: usize = 7;
+const MOST_MISSES: usize = RECENT_POINTS + WINDOW_DAYS;
 /// A few stray faults are allowed for, and one more for each this many points.
 const POINTS_PER_FAULT: usize = 14;
 /// A burst is more than double its centre.
@@ -47,8 +48,8 @@ impl Spread {
         };
         let recent = window.recent();
         let sample = || recent.clone().rev().chain(window.daily().filter(|index| !recent.contains(index)));
-        let mut misses = Vec::with_capacity(RECENT_POINTS + WINDOW_DAYS);
-        misses.extend(sample().filter_map(|index| own_miss(index, true)));
+        let mut misses = Vec::with_capacity(MOST_MISSES);
+        sample().for_each(|index| misses.extend(own_miss(index, true)));
         let of_recent = misses.partition_point(|(index, _)| recent.contains(index));
         let is_often_empty = often_empty(window, &misses) || often_empty(window, &misses[of_recent..]);
         if misses.len() < MIN_MISSES {
@@ -64,12 +65,11 @@ impl Spread {
                 around = Some(centre);
             }
         }
-        let mut sizes: Vec<f64> = misses.iter().map(|(_, miss)| *miss).collect();
-        let mad = median(&mut sizes).unwrap_or_default();
+        let mad = median_of::<MOST_MISSES>(misses.iter().map(|(_, miss)| *miss)).unwrap_or_default();
         // Around one median of all days, a weekly pattern would pass for bursts.
         let can_tell_bursts = around.is_none_or(|centre| centre == 0.0);
         let least = (mad / FREQUENT_SHARE).max(if is_relative { BURST } else { 0.0 });
-        let frequent = frequent_miss(&mut sizes, least).filter(|_| can_tell_bursts);
+        let frequent = frequent_miss(&misses, least).filter(|_| can_tell_bursts);
         Self { mad, frequent, misses, around, is_often_empty }
     }
 
@@ -84,10 +84,10 @@ pub(super) fn frequent_rank(misses: usize) -> usize {
     SEVERAL + misses / POINTS_PER_FAULT
 }
 
-fn frequent_miss(sizes: &mut [f64], above: f64) -> Option<f64> {
-    let rank = frequent_rank(sizes.len());
-    let is_frequent = sizes.iter().filter(|size| **size > above).count() >= rank;
-    is_frequent.then(|| *sizes.select_nth_unstable_by(sizes.len() - rank, f64::total_cmp).1)
+fn frequent_miss(misses: &[(usize, f64)], above: f64) -> Option<f64> {
+    let mut large: Vec<f64> = misses.iter().map(|(_, miss)| *miss).filter(|miss| *miss > above).collect();
+    let place = large.len().checked_sub(frequent_rank(misses.len()))?;
+    Some(*large.select_nth_unstable_by(place, f64::total_cmp).1)
 }
 
 fn often_empty(window: &Window, misses: &[(usize, f64)]) -> bool {

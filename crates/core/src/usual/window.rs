@@ -1,5 +1,6 @@
 //! The points that a check may go by, and how each of them counts.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use jiff::Timestamp;
@@ -28,6 +29,7 @@ pub(super) struct Window<'a> {
     trial: Option<Shift>,
     /// The points from here on came during the unresolved anomaly.
     settled: usize,
+    overview: OnceCell<Vec<usize>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,6 +56,7 @@ impl<'a> Window<'a> {
             shifts: &history.shifts[begun..],
             earlier_shift: history.shifts[..begun].last(),
             trial: None,
+            overview: OnceCell::new(),
             settled: history.open.map_or(points.len(), |open| points.partition_point(|point| point.at < open.since)),
         }
     }
@@ -62,13 +65,14 @@ impl<'a> Window<'a> {
     pub fn accepting(self, since: Timestamp) -> Option<Self> {
         let newest_first = self.points[self.settled..].iter().rev();
         let trial = Shift::to_level_of(since, newest_first.filter(|point| point.verdict == Verdict::Alerting))?;
-        Some(Self { trial: Some(trial), settled: self.points.len(), ..self })
+        Some(Self { trial: Some(trial), settled: self.points.len(), overview: OnceCell::new(), ..self })
     }
 
     pub fn rule(&self) -> RuleName {
         self.judge.rule.name()
     }
 
+    #[inline]
     pub fn standing(&self, index: usize) -> Standing {
         let point = &self.points[index];
         if index >= self.settled {
@@ -80,6 +84,7 @@ impl<'a> Window<'a> {
         }
     }
 
+    #[cold]
     fn is_accepted(&self, point: &Point) -> bool {
         let holds = |shift: &&Shift| (shift.since..=shift.until).contains(&point.at);
         let marked = self.shifts.iter().chain(self.earlier_shift).filter(|_| point.mark == Some(Mark::NewNormal));
@@ -88,14 +93,21 @@ impl<'a> Window<'a> {
     }
 
     /// Brings a figure of the point at `index` to the level of every later new normal.
+    #[inline]
     pub fn moved(&self, index: usize, figure: f64) -> f64 {
         if self.shifts.is_empty() && self.trial.is_none() {
             return figure;
         }
+        self.shifted(index, figure)
+    }
+
+    #[cold]
+    fn shifted(&self, index: usize, figure: f64) -> f64 {
         let later = self.shifts.iter().chain(&self.trial).filter(|shift| self.points[index].at < shift.since);
         later.fold(figure, |figure, shift| shift.adjustment.apply(figure))
     }
 
+    #[inline]
     pub fn value(&self, index: usize) -> f64 {
         self.moved(index, self.points[index].value)
     }
@@ -107,20 +119,25 @@ impl<'a> Window<'a> {
 
     /// One point a day at this time of day, from before the unresolved anomaly.
     pub fn daily(&self) -> impl Iterator<Item = usize> {
-        self.days.on(|_| true).filter(|index| *index < self.settled)
+        self.days.all().filter(|index| *index < self.settled)
     }
 
     /// Usual points spread evenly over the window, oldest first.
-    pub fn overview(&self) -> impl Iterator<Item = usize> {
-        let picks = self.settled.min(OVERVIEW_POINTS);
-        let spread_out = (0..picks).map(move |pick| pick * self.settled / picks);
-        spread_out.filter(|index| self.standing(*index) == Standing::Usual)
+    pub fn overview(&self) -> impl ExactSizeIterator<Item = usize> {
+        let pick = || {
+            let reach = self.settled.max(OVERVIEW_POINTS);
+            let mut picks: Vec<_> =
+                (0..self.settled.min(OVERVIEW_POINTS)).map(|pick| pick * reach / OVERVIEW_POINTS).collect();
+            picks.retain(|index| self.standing(*index) == Standing::Usual);
+            picks
+        };
+        self.overview.get_or_init(pick).iter().copied()
     }
 
     /// 8, except that a running total can't be judged until there is a day to compare it with.
     pub fn points_needed(&self) -> usize {
         let in_first_day = self.points.first().is_some_and(|first| seconds_between(first.at, self.at) < DAY);
-        let has_yesterday = || self.days.on(|_| true).next().is_some();
+        let has_yesterday = || self.days.all().next().is_some();
         if self.rule() != RuleName::Unusual || !in_first_day || has_yesterday() || !self.is_running_total() {
             return MIN_POINTS;
         }
