@@ -1,0 +1,67 @@
+//! What the server and its worker say to each other, as one JSON value a line.
+//!
+//! The server sends a [`Place`] and then [`Request`]s. The worker sends [`Reply`]s.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::table::{Task, TextTable};
+
+pub const MEMORY_LIMIT_MB: u64 = 1024;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Place {
+    File(PathBuf),
+    Folder(PathBuf),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Question {
+    pub task: Task,
+    pub zone: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Ask(u64, Question),
+    Cancel(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    Opened(Result<(), Error>),
+    Answer(u64, Answer),
+    /// The worker's last words.
+    OutOfMemory,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    Done(Result<TextTable, Error>),
+    OutOfMemory,
+}
+
+impl Place {
+    pub fn path(&self) -> &Path {
+        let (Self::File(path) | Self::Folder(path)) = self;
+        path
+    }
+
+    pub fn check(&self) -> Result<(), Error> {
+        let fault = match (self, self.path().metadata()) {
+            (_, Err(error)) => format!("cannot be read: {error}"),
+            (Self::File(_), Ok(found)) if !found.is_file() => "is not a file".into(),
+            (Self::Folder(_), Ok(found)) if !found.is_dir() => "is not a folder".into(),
+            _ => return Ok(()),
+        };
+        Err(Error::Unreachable(format!("{} {fault}", self.path().display())))
+    }
+}
+
+pub fn line(message: &impl Serialize) -> std::io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}

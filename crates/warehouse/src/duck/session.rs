@@ -1,0 +1,183 @@
+//! A DuckDB connection that can only read its own file or folder.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use duckdb::{AccessMode, Config, Connection, InterruptHandle};
+
+use super::folder;
+use super::protocol::{Answer, MEMORY_LIMIT_MB, Place, Question};
+use crate::table::{LONGEST_CELL, MOST_ROWS, Task, TextTable};
+use crate::tokens::{Kind, Token, quoted_name, quoted_string, tokens};
+use crate::{Error, guard};
+
+/// Functions that change the database's state in spite of its locked settings, or that run SQL held in a string.
+const FORBIDDEN: &[&str] = &[
+    "add_grammar_extension",
+    "checkpoint",
+    "create_external_resource",
+    "deregister_external_resource",
+    "destroy_external_resource",
+    "disable_logging",
+    "disable_profiling",
+    "enable_logging",
+    "enable_profiling",
+    "force_checkpoint",
+    "json_execute_serialized_sql",
+    "query",
+    "register_external_resource*",
+    "remove_grammar_extension",
+    "truncate_duckdb_logs",
+    "write_log",
+    // These take addresses in memory.
+    "arrow_scan*",
+];
+
+const CATALOG: &str = "
+    WITH keywords AS (SELECT list(keyword_name) AS taken FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'),
+    written AS (
+        SELECT *, list_transform([schema_name, table_name, column_name], lambda name:
+            CASE WHEN regexp_full_match(name, '[A-Za-z_][A-Za-z0-9_]*') AND NOT list_contains(taken, lower(name))
+            THEN name ELSE '\"' || replace(name, '\"', '\"\"') || '\"' END) AS names
+        FROM duckdb_columns(), keywords WHERE NOT internal)
+    SELECT if(schema_name = 'main', '', names[1] || '.') || names[2], names[3], data_type
+    FROM written ORDER BY schema_name <> 'main', schema_name, table_name, column_index";
+
+pub struct Session {
+    connection: Connection,
+    place: Place,
+}
+
+impl Session {
+    pub fn open(place: Place) -> Result<Self, Error> {
+        if let Place::Folder(folder) = &place {
+            // So that read_csv('orders.csv') finds its file.
+            std::env::set_current_dir(folder)
+                .map_err(|error| Error::Unreachable(format!("{} cannot be read: {error}", folder.display())))?;
+        }
+        match connect(&place).map_err(|error| cause(&error)) {
+            Ok(connection) => Ok(Self { connection, place }),
+            Err(cause) if cause.contains("Conflicting lock") || cause.contains("Could not set lock") => {
+                Err(Error::Busy)
+            }
+            Err(cause) => Err(Error::Unreachable(cause)),
+        }
+    }
+
+    pub fn another(&self) -> duckdb::Result<Self> {
+        Ok(Self { connection: self.connection.try_clone()?, place: self.place.clone() })
+    }
+
+    pub fn interrupt_handle(&self) -> Arc<InterruptHandle> {
+        self.connection.interrupt_handle()
+    }
+
+    pub fn answer(&self, question: &Question) -> Answer {
+        match self.run(question) {
+            Err(cause) if cause.starts_with("Out of Memory") => Answer::OutOfMemory,
+            // DuckDB now fails every query, so the process is of no more use.
+            Err(cause) if cause.starts_with("FATAL") => std::process::exit(1),
+            Err(cause) if cause.starts_with("Permission Error") => {
+                Answer::Done(Err(Error::Failed(format!("a query can only read the warehouse's own data. {cause}"))))
+            }
+            result => Answer::Done(result.map_err(Error::Failed)),
+        }
+    }
+
+    fn run(&self, Question { task, zone }: &Question) -> Result<TextTable, String> {
+        let set_zone = format!("SET SESSION TimeZone = {}", quoted_string(zone));
+        self.connection.execute_batch(&set_zone).map_err(|error| cause(&error))?;
+        match task {
+            Task::Query { sql, most_rows } => {
+                refuse_forbidden(sql)?;
+                let names: HashSet<String> = tokens(sql).filter_map(|token| token.name()).collect();
+                let broken = self.add_views(|name| names.contains(&name.to_lowercase()));
+                self.read(sql, *most_rows).map_err(|error| {
+                    let cause = cause(&error);
+                    let is_missing = |name: &str| cause.to_lowercase().contains(&name.to_lowercase());
+                    let culprit = broken.into_iter().find(|(name, _)| cause.starts_with("Catalog") && is_missing(name));
+                    culprit.map_or(cause, |(name, why)| format!("{name} cannot be read: {why}"))
+                })
+            }
+            Task::Catalog => {
+                let broken = self.add_views(|_| true);
+                let mut catalog = self.read(CATALOG, MOST_ROWS).map_err(|error| cause(&error))?;
+                catalog.rows.extend(broken.iter().map(|(name, _)| vec![Some(quoted_name(name)), None, None]));
+                Ok(catalog)
+            }
+        }
+    }
+
+    /// Making a view opens its files, so a query gets only those that it names. Gives the ones that failed, and why.
+    fn add_views(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, String)> {
+        let Place::Folder(path) = &self.place else { return Vec::new() };
+        let add = |entry: folder::Entry| {
+            let view = format!("CREATE TEMP VIEW {} AS {}", quoted_name(&entry.name), entry.query()?);
+            self.connection.execute_batch(&view).err().map(|error| (entry.name, cause(&error)))
+        };
+        folder::entries(path).into_iter().filter(|entry| is_wanted(&entry.name)).filter_map(add).collect()
+    }
+
+    /// `prepare` would run all of a text's statements but the last, whereas `query()` takes one SELECT and no more.
+    fn read(&self, sql: &str, most_rows: usize) -> duckdb::Result<TextTable> {
+        let mut statement = self.connection.prepare(&format!(
+            "SELECT left(CAST(COLUMNS(*) AS VARCHAR), {}), typeof(COLUMNS(*)) FROM query(?) LIMIT {}",
+            LONGEST_CELL + 1,
+            most_rows + 1,
+        ))?;
+        let mut table = TextTable::default();
+        let mut rows = statement.query([sql])?;
+        while let Some(row) = rows.next()? {
+            let width = row.as_ref().column_count() / 2;
+            if table.columns.is_empty() {
+                let column = |at| Ok((row.as_ref().column_name(at)?.clone(), row.get(width + at)?));
+                table.columns = (0..width).map(column).collect::<duckdb::Result<_>>()?;
+            }
+            if !table.push((0..width).map(|at| row.get(at)).collect::<duckdb::Result<_>>()?, most_rows) {
+                break;
+            }
+        }
+        if table.columns.is_empty() {
+            let mut describe = self.connection.prepare("DESCRIBE SELECT * FROM query(?)")?;
+            table.columns = describe.query_map([sql], |row| row.try_into())?.collect::<duckdb::Result<_>>()?;
+        }
+        Ok(table)
+    }
+}
+
+fn connect(place: &Place) -> duckdb::Result<Connection> {
+    let config = Config::default().enable_autoload_extension(false)?.max_memory(&format!("{MEMORY_LIMIT_MB}MiB"))?;
+    let (connection, allowed) = match place {
+        Place::File(path) => (Connection::open_with_flags(path, config.access_mode(AccessMode::ReadOnly)?)?, None),
+        Place::Folder(path) => (Connection::open_in_memory_with_flags(config)?, Some(Path::to_string_lossy(path))),
+    };
+    connection.execute_batch(&format!(
+        "SET temp_directory = '';
+         SET enable_external_file_cache = false;
+         SET allow_persistent_secrets = false;
+         SET allowed_directories = [{}];
+         SET allowed_configs = ['TimeZone'];
+         SET enable_external_access = false;
+         SET lock_configuration = true",
+        allowed.as_deref().map(quoted_string).unwrap_or_default(),
+    ))?;
+    Ok(connection)
+}
+
+fn refuse_forbidden(sql: &str) -> Result<(), String> {
+    let code: Vec<Token> = tokens(sql).filter(Token::is_code).collect();
+    let is_forbidden = |token: &Token| {
+        token.kind == Kind::String || token.name().is_some_and(|name| guard::is_listed(&name, FORBIDDEN))
+    };
+    match code.windows(2).find(|pair| pair[1].is("(") && is_forbidden(&pair[0])) {
+        Some(call) => Err(guard::refusal(call[0].text)),
+        None => Ok(()),
+    }
+}
+
+/// What follows a blank line quotes the wrapping SQL, or advises on settings that are locked.
+fn cause(error: &duckdb::Error) -> String {
+    let message = error.to_string();
+    format!("{:.1000}", message.split("\n\n").next().unwrap_or_default().trim().replace('\n', " "))
+}

@@ -1,0 +1,164 @@
+//! One query in a read-only PostgreSQL transaction.
+
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use sqlx::postgres::PgDatabaseError;
+use sqlx::{AssertSqlSafe, Column, Executor, PgConnection, Row, SqlSafeStr, Statement, TypeInfo};
+
+use crate::table::{LONGEST_CELL, MOST_ROWS, Task, TextTable};
+use crate::tokens::{Kind, quoted_string, tokens};
+use crate::{Error, guard};
+
+/// What a read-only transaction lets through, though it is more than reading this database's data.
+const FORBIDDEN: &[&str] = &[
+    // Settings, and SQL held in a string, which would get past this list.
+    "set_config",
+    "query_to_xml*",
+    "cursor_to_xml*",
+    "table_to_xml*",
+    "schema_to_xml*",
+    "database_to_xml*",
+    "ts_stat",
+    "ts_rewrite",
+    "crosstab",
+    "crosstab2",
+    "crosstab3",
+    "crosstab4",
+    "connectby",
+    "xpath_table",
+    "dblink*",
+    // The server's files and passwords.
+    "pg_read_file*",
+    "pg_read_binary_file",
+    "pg_stat_file",
+    "pg_ls_*",
+    "pg_file_*",
+    "pg_logdir_ls",
+    "pg_hba_file_rules",
+    "pg_ident_file_mappings",
+    "pg_show_all_file_settings",
+    "pg_authid",
+    "pg_shadow",
+    "pg_user_mapping*",
+    "pg_subscription",
+    "lo_import",
+    "lo_export",
+    // Effects that a rollback does not undo.
+    "pg_advisory_*",
+    "pg_try_advisory_*",
+    "pg_cancel_backend",
+    "pg_terminate_backend",
+    "pg_reload_conf",
+    "pg_rotate_logfile*",
+    "pg_promote",
+    "pg_switch_wal",
+    "pg_backup_*",
+    "pg_start_backup",
+    "pg_stop_backup",
+    "pg_wal_replay_*",
+    "pg_create_*",
+    "pg_copy_*",
+    "pg_drop_replication_slot",
+    "pg_replication_slot_advance",
+    "pg_replication_origin_*",
+    "pg_logical_*",
+    "pg_stat_reset*",
+    "pg_stat_statements_reset",
+    // Writes that some versions allow.
+    "lo_creat",
+    "lo_create",
+    "lo_from_bytea",
+    "lo_put",
+    "lo_truncate*",
+    "lo_unlink",
+    "lowrite",
+    "pg_notify",
+];
+
+/// A superuser steps down to the built-in role that reads every table and nothing else. With row security off, a
+/// policy that the superuser would have bypassed is an error, not a quietly smaller count.
+const STEP_DOWN: &str = "
+    SELECT set_config('search_path', (SELECT coalesce(string_agg(quote_ident(name), ','), '')
+                                      FROM unnest(current_schemas(false)) AS name), true),
+           set_config('row_security', 'off', true),
+           set_config('role', 'pg_read_all_data', true)
+    WHERE current_setting('is_superuser') = 'on' AND to_regrole('pg_read_all_data') IS NOT NULL";
+
+const CATALOG: &str = "
+    SELECT c.oid::regclass::text AS relation, quote_ident(a.attname), format_type(a.atttypid, a.atttypmod)
+    FROM pg_class c
+    JOIN pg_namespace n ON n.oid = c.relnamespace
+    JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
+      AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+      AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+    ORDER BY NOT pg_table_is_visible(c.oid), n.nspname, c.relname, a.attnum";
+
+/// Looks at every name, since `(argument).function` is a call too.
+pub fn refuse_forbidden(task: &Task) -> Result<(), Error> {
+    let Task::Query { sql, .. } = task else { return Ok(()) };
+    let mut names = tokens(sql).filter(|token| token.kind != Kind::String).filter_map(|token| token.name());
+    names
+        .find(|name| guard::is_listed(name, FORBIDDEN))
+        .map_or(Ok(()), |name| Err(Error::Failed(guard::refusal(&name))))
+}
+
+/// Gives the id of the server's process. Every setting is local, which suits a pooler such as PgBouncer.
+pub async fn begin(connection: &mut PgConnection, zone: &str, limit: Duration) -> sqlx::Result<i32> {
+    let sql = format!(
+        "BEGIN READ ONLY;
+         SET LOCAL standard_conforming_strings = on;
+         SET LOCAL TimeZone = {};
+         SELECT pg_backend_pid();
+         {STEP_DOWN};
+         SET LOCAL statement_timeout = {}",
+        quoted_string(zone),
+        (limit.as_millis() + 1).min(i32::MAX as u128),
+    );
+    let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(connection).await?;
+    rows.first().ok_or(sqlx::Error::RowNotFound)?.try_get(0)
+}
+
+pub async fn read(connection: &mut PgConnection, task: &Task) -> sqlx::Result<TextTable> {
+    let (sql, most_rows) = match task {
+        Task::Query { sql, most_rows } => (sql.as_str(), *most_rows),
+        Task::Catalog => (CATALOG, MOST_ROWS),
+    };
+    // Only one plain SELECT can be prepared as a subquery: no second statement, no INTO, no WITH that writes.
+    let statement = connection.prepare(AssertSqlSafe(format!("SELECT * FROM ({sql}) AS q")).into_sql_str()).await?;
+    let mut table = TextTable::default();
+    table.columns = (statement.columns().iter())
+        .map(|column| (column.name().to_owned(), column.type_info().name().to_lowercase()))
+        .collect();
+    if table.columns.is_empty() {
+        return Ok(table);
+    }
+
+    let text = |(at, (_, kind)): (usize, &(String, String))| {
+        let plain = if kind == "money" { "::numeric" } else { "" };
+        (format!("c{at}"), format!("left(c{at}{plain}::text, {})", LONGEST_CELL + 1))
+    };
+    let (names, texts): (Vec<_>, Vec<_>) = table.columns.iter().enumerate().map(text).unzip();
+    let as_text =
+        format!("SELECT {} FROM ({sql}) AS q({}) LIMIT {}", texts.join(", "), names.join(", "), most_rows + 1);
+    let mut rows = sqlx::query(AssertSqlSafe(as_text)).persistent(false).fetch(connection);
+    while let Some(row) = rows.try_next().await? {
+        if !table.push((0..row.len()).map(|at| row.try_get(at)).collect::<sqlx::Result<_>>()?, most_rows) {
+            break;
+        }
+    }
+    Ok(table)
+}
+
+pub fn cause(error: &sqlx::Error) -> String {
+    let cause = match error {
+        sqlx::Error::Database(error) => match error.try_downcast_ref().and_then(PgDatabaseError::hint) {
+            Some(hint) => format!("{}. {hint}", error.message()),
+            None => error.message().to_owned(),
+        },
+        sqlx::Error::Io(error) => error.to_string(),
+        other => other.to_string(),
+    };
+    format!("{cause:.1000}")
+}

@@ -1,0 +1,151 @@
+use std::fmt;
+use std::sync::Arc;
+
+use tidemark_core::custom::AsOf;
+use tidemark_core::drill_down::{Group, MOST_GROUPS};
+
+use crate::duck::{Duck, Place};
+use crate::measure::{NO_AGGREGATE, Plan, Scan, aggregates, largest_first};
+use crate::postgres::Postgres;
+use crate::scans::Scans;
+use crate::table::{MOST_ROWS, Task, TextTable};
+use crate::tokens::quoted_string;
+use crate::{CatalogTable, Cell, Error, Measure, Sandbox, Source, Table, Target, guard, with_now};
+
+/// Runs users' SQL. Any number of calls may wait at once, and dropping one cancels its query.
+#[derive(Clone)]
+pub struct Runner(Arc<Engines>);
+
+struct Engines {
+    sandbox: Arc<Sandbox>,
+    duck: Duck,
+    postgres: Postgres,
+    scans: Scans,
+}
+
+impl Runner {
+    pub fn new(sandbox: Sandbox) -> Self {
+        let sandbox = Arc::new(sandbox);
+        let (duck, postgres) = (Duck::new(sandbox.worker.clone()), Postgres::new(sandbox.clone()));
+        Self(Arc::new(Engines { sandbox, duck, postgres, scans: Scans::default() }))
+    }
+
+    /// Refuses Tidemark's own data and a malformed URL, without connecting.
+    pub fn admits(&self, source: &Source) -> Result<(), Error> {
+        match source {
+            Source::DuckDb(path) | Source::Folder(path) => self.0.sandbox.admitted(path).map(drop),
+            Source::Postgres(url) => self.0.postgres.admitted(url).map(drop),
+        }
+    }
+
+    /// Any `{{now}}` must have been filled in by [`with_now`].
+    pub async fn query(&self, target: &Target, sql: &str, most_rows: usize) -> Result<Table, Error> {
+        self.read(target, guard::query(sql).map_err(Error::Failed)?, most_rows).await
+    }
+
+    pub async fn catalog(&self, target: &Target) -> Result<Vec<CatalogTable>, Error> {
+        self.run(target, Task::Catalog).await.map(TextTable::into_catalog)
+    }
+
+    /// A finite number, or `None` for no row or NULL.
+    pub async fn value(&self, target: &Target, measure: &Measure, as_of: AsOf) -> Result<Option<f64>, Error> {
+        match self.plan(target, measure, as_of).await? {
+            Plan::Query { sql, column } => self.read(target, sql, 1).await?.value(column),
+            Plan::Table(scan) => {
+                let cell = match self.0.scans.share(self, target, &scan).await {
+                    Some(shared) => Some(shared?),
+                    None => self.aggregate(target, &[&scan.expression], &scan.rows).await?.pop(),
+                };
+                cell.unwrap_or(Cell::Null).value("the expression")
+            }
+        }
+    }
+
+    /// The largest groups by size. `dimension` is an expression for a table, and for a query a companion query that
+    /// gives group and value. A group whose value is NULL or NaN, as a ratio's can be, is left out.
+    pub async fn groups(
+        &self,
+        target: &Target,
+        measure: &Measure,
+        dimension: &str,
+        as_of: AsOf,
+    ) -> Result<Vec<Group>, Error> {
+        let filled = |sql: Result<String, String>| sql.map(|sql| with_now(&sql, as_of.now)).map_err(Error::Failed);
+        let groups = match self.plan(target, measure, as_of).await? {
+            Plan::Table(Scan { expression, rows }) => {
+                format!("SELECT {}, {expression}\n{rows}\nGROUP BY 1", filled(guard::expression(dimension))?)
+            }
+            Plan::Query { .. } => {
+                let sql = filled(guard::query(dimension))?;
+                if self.read(target, format!("SELECT * FROM ({sql}) AS q LIMIT 0"), 0).await?.columns.len() != 2 {
+                    return Err(Error::Failed("the query must give two columns: the group, then its value".into()));
+                }
+                sql
+            }
+        };
+        let measured = format!("{} LIMIT {MOST_GROUPS}", largest_first(&groups));
+        let mut groups = Vec::new();
+        for row in self.read(target, measured, MOST_GROUPS).await?.rows {
+            let [key, value] = &row[..] else { return Err(Error::Failed("a dimension must be one column".into())) };
+            if !matches!(value, Cell::Number(number, _) if !number.is_finite()) {
+                let key = (*key != Cell::Null).then(|| key.to_string());
+                groups.extend(value.value("a group")?.map(|value| Group { key, value }));
+            }
+        }
+        Ok(groups)
+    }
+
+    /// One cell for each expression.
+    pub(crate) async fn aggregate(
+        &self,
+        target: &Target,
+        expressions: &[&str],
+        rows: &str,
+    ) -> Result<Vec<Cell>, Error> {
+        let no_aggregate = || Error::Failed(NO_AGGREGATE.into());
+        let table = match self.read(target, aggregates(expressions.iter().copied(), rows), 1).await {
+            Err(Error::Failed(cause)) if cause.contains("must appear in the GROUP BY") => return Err(no_aggregate()),
+            other => other?,
+        };
+        let mut row = table.rows.into_iter().next().ok_or_else(no_aggregate)?;
+        row.pop();
+        if table.truncated || row.len() != expressions.len() { Err(no_aggregate()) } else { Ok(row) }
+    }
+
+    async fn plan<'a>(&self, target: &Target, measure: &'a Measure, as_of: AsOf) -> Result<Plan<'a>, Error> {
+        let mut bare: fn(&str) -> String = str::to_owned;
+        // On PostgreSQL, Orders means "Orders" where there is such a table, and otherwise orders.
+        if let (Source::Postgres(_), Measure::Table { table, .. }) = (&target.source, measure)
+            && let Ok(exact) = guard::table_name(table, bare)
+            && guard::table_name(table, str::to_ascii_lowercase).is_ok_and(|folded| folded != exact)
+        {
+            let missing =
+                self.read(target, format!("SELECT to_regclass({}) IS NULL", quoted_string(&exact)), 1).await?;
+            if missing.rows == [[Cell::Bool(true)]] {
+                bare = str::to_ascii_lowercase;
+            }
+        }
+        let plan = measure.plan(as_of, &target.zone, bare);
+        plan.map_err(|(field, fault)| Error::Failed(format!("{}: {fault}", field.replace('_', " "))))
+    }
+
+    /// The SQL, or each part of it that a user wrote, has passed the guard.
+    async fn read(&self, target: &Target, sql: String, most_rows: usize) -> Result<Table, Error> {
+        self.run(target, Task::Query { sql, most_rows: most_rows.min(MOST_ROWS) }).await.map(Table::from)
+    }
+
+    async fn run(&self, target: &Target, task: Task) -> Result<TextTable, Error> {
+        let Engines { sandbox, duck, postgres, .. } = &*self.0;
+        match &target.source {
+            Source::DuckDb(path) => duck.run(Place::File(sandbox.admitted(path)?), target, task).await,
+            Source::Folder(path) => duck.run(Place::Folder(sandbox.admitted(path)?), target, task).await,
+            Source::Postgres(url) => postgres.run(url, target, task).await,
+        }
+    }
+}
+
+impl fmt::Debug for Runner {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Runner").field(&self.0.sandbox).finish()
+    }
+}

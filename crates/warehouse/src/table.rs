@@ -1,0 +1,166 @@
+//! What a warehouse is asked, and what it gives.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::Error;
+
+/// In characters. Warehouses are asked for one more, so that a cut shows.
+pub(crate) const LONGEST_CELL: usize = 10_000;
+pub(crate) const MOST_ROWS: usize = 100_000;
+const MOST_BYTES: usize = 16 << 20;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Table {
+    /// Name and type.
+    pub columns: Vec<(String, String)>,
+    pub rows: Vec<Vec<Cell>>,
+    /// Whether the query has more rows than these.
+    pub truncated: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cell {
+    Null,
+    Bool(bool),
+    /// With the warehouse's exact digits.
+    Number(f64, String),
+    Text(String),
+}
+
+/// Names are as they must be written in SQL, with quotes where those are needed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct CatalogTable {
+    pub name: String,
+    /// Name and type.
+    pub columns: Vec<(String, String)>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) enum Task {
+    Query {
+        sql: String,
+        most_rows: usize,
+    },
+    /// Gives rows of table, column and type.
+    Catalog,
+}
+
+/// A result in the warehouse's own spelling.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct TextTable {
+    pub columns: Vec<(String, String)>,
+    pub rows: Vec<Vec<Option<String>>>,
+    truncated: bool,
+    bytes: usize,
+}
+
+impl TextTable {
+    /// Adds the row if there is room for it.
+    pub fn push(&mut self, row: Vec<Option<String>>, most_rows: usize) -> bool {
+        self.truncated = self.rows.len() >= most_rows || self.bytes >= MOST_BYTES;
+        if !self.truncated {
+            self.bytes +=
+                row.iter().map(|text| size_of::<Cell>() + text.as_ref().map_or(0, String::len)).sum::<usize>();
+            self.rows.push(row);
+        }
+        !self.truncated
+    }
+
+    /// Reads rows of table, column and type. A table whose columns are unknown has one row, with NULLs.
+    pub fn into_catalog(self) -> Vec<CatalogTable> {
+        self.rows
+            .chunk_by(|one, next| one.first() == next.first())
+            .filter_map(|rows| {
+                let column = |row: &Vec<Option<String>>| row.get(1)?.clone().zip(row.get(2)?.clone());
+                Some(CatalogTable {
+                    name: rows[0].first()?.clone()?,
+                    columns: rows.iter().filter_map(column).collect(),
+                })
+            })
+            .collect()
+    }
+}
+
+impl From<TextTable> for Table {
+    fn from(TextTable { columns, rows, truncated, .. }: TextTable) -> Self {
+        let cells =
+            |row: Vec<_>| row.into_iter().zip(&columns).map(|(text, (_, kind))| Cell::read(text, kind)).collect();
+        Self { rows: rows.into_iter().map(cells).collect(), columns, truncated }
+    }
+}
+
+impl Table {
+    /// That column of the first row.
+    pub(crate) fn value(&self, column: &str) -> Result<Option<f64>, Error> {
+        let names: Vec<&str> = self.columns.iter().map(|(name, _)| name.as_str()).collect();
+        let position = (names.iter().position(|name| *name == column))
+            .or_else(|| names.iter().position(|name| name.eq_ignore_ascii_case(column)))
+            .ok_or_else(|| {
+                Error::Failed(format!("the query has no column \"{column}\"; its columns are: {}", names.join(", ")))
+            })?;
+        let cell = self.rows.first().and_then(|row| row.get(position));
+        cell.map_or(Ok(None), |cell| cell.value(&format!("column \"{column}\"")))
+    }
+}
+
+impl Cell {
+    fn read(text: Option<String>, kind: &str) -> Self {
+        let Some(mut text) = text else { return Self::Null };
+        if let Some((end, _)) = text.char_indices().nth(LONGEST_CELL) {
+            text.replace_range(end.., "…");
+        }
+        match kind.split('(').next().unwrap_or(kind).to_ascii_lowercase().as_str() {
+            "bool" | "boolean" if matches!(text.as_str(), "true" | "false") => Self::Bool(text == "true"),
+            "tinyint" | "smallint" | "integer" | "bigint" | "hugeint" | "utinyint" | "usmallint" | "uinteger"
+            | "ubigint" | "uhugeint" | "bignum" | "float" | "double" | "decimal" | "int2" | "int4" | "int8"
+            | "float4" | "float8" | "numeric" | "money" => match text.parse() {
+                Ok(number) => Self::Number(number, text),
+                Err(_) => Self::Text(text),
+            },
+            _ => Self::Text(text),
+        }
+    }
+
+    /// The cell as a monitor's value. `origin` names it in the error.
+    pub(crate) fn value(&self, origin: &str) -> Result<Option<f64>, Error> {
+        let (number, text) = match self {
+            Self::Null => return Ok(None),
+            Self::Bool(truth) => return Ok(Some(f64::from(*truth))),
+            Self::Number(number, text) => (Some(*number), text),
+            Self::Text(text) => (text.trim().parse().ok(), text),
+        };
+        let fault = match number {
+            Some(number) if number.is_finite() => return Ok(Some(number)),
+            Some(_) => "a finite number",
+            None => "a number",
+        };
+        Err(Error::Failed(format!("{origin} gave \"{text:.80}\", which is not {fault}")))
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => formatter.pad("NULL"),
+            Self::Bool(truth) => truth.fmt(formatter),
+            Self::Number(_, text) | Self::Text(text) => formatter.pad(text),
+        }
+    }
+}
+
+impl Serialize for Cell {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => serializer.serialize_none(),
+            Self::Bool(truth) => serializer.serialize_bool(*truth),
+            Self::Number(number, text) if number.is_finite() => match text.parse() {
+                Ok(whole) => serializer.serialize_i64(whole),
+                Err(_) => serializer.serialize_f64(*number),
+            },
+            // JSON has no NaN or infinity.
+            Self::Number(_, text) | Self::Text(text) => serializer.serialize_str(text),
+        }
+    }
+}
