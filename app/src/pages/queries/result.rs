@@ -1,0 +1,88 @@
+//! The preview of what a query returned.
+
+use leptos::prelude::*;
+use tidemark_core::words;
+use tidemark_service::{
+    QueryResult,
+    store::Right,
+    warehouse::{Cell, Table},
+};
+
+use super::{editor::Editor, new_monitor_path};
+use crate::{
+    ui::{Icon, card, empty, exact},
+    web::Visit,
+};
+
+const LETTERS_SHOWN: usize = 300;
+
+pub fn view(visit: &Visit, editor: &Editor) -> AnyView {
+    let Some(QueryResult { table: Table { columns, rows, truncated }, took, now }) = &editor.result else {
+        let advice = view! { <p>"Run the query to see its rows here, and to pick a column to monitor."</p> };
+        return view! { <div class="card">{empty(Icon::Code, "No result yet", advice)}</div> }.into_any();
+    };
+    let count = words::count(rows.len() as f64, "row");
+    let took =
+        if took.as_secs() == 0 { format!("{} ms", took.as_millis()) } else { words::duration(took.as_secs_f64()) };
+    let summary = view! {
+        <p class="meta">
+            <span class="part">{if *truncated { format!("First {count}; there are more") } else { count }}</span>
+            <span class="part">{took}</span>
+            {now.map(|now| view! { <span class="now"><code>"{{now}}"</code> " was " {exact(now, visit.zone())}</span> })}
+        </p>
+    };
+    let numeric: Vec<_> = (0..columns.len())
+        .map(|index| rows.iter().any(|row| matches!(row.get(index), Some(Cell::Number(..)))))
+        .collect();
+    let heading = |((name, kind), numeric): (&(String, String), &bool)| {
+        view! {
+            <th scope="col" class:number=*numeric>
+                <strong>{name.clone()}</strong>
+                <small>{kind.to_lowercase()}</small>
+                {monitor_this(visit, editor, name)}
+            </th>
+        }
+    };
+    let row = |row: &Vec<Cell>| view! { <tr>{row.iter().zip(&numeric).map(|(value, numeric)| cell(value, *numeric)).collect_view()}</tr> };
+    let note = match rows.len() {
+        0 => Some("No rows. A monitor would show No data."),
+        1 => None,
+        _ => Some("A monitor reads one column of the first row."),
+    };
+    let content = view! {
+        <div class="table rows" tabindex="0" role="group" aria-label="Rows">
+            <table>
+                <thead><tr>{columns.iter().zip(&numeric).map(heading).collect_view()}</tr></thead>
+                <tbody>{rows.iter().map(row).collect_view()}</tbody>
+            </table>
+        </div>
+        {note.map(|note| view! { <p class="padded hint">{note}</p> })}
+    };
+    card("Result", summary, content)
+}
+
+fn cell(value: &Cell, numeric: bool) -> AnyView {
+    if matches!(value, Cell::Null) {
+        return view! { <td class:number=numeric><span class="tag">"NULL"</span></td> }.into_any();
+    }
+    let mut text = value.to_string();
+    if let Some((end, _)) = text.char_indices().nth(LETTERS_SHOWN) {
+        text.replace_range(end.., "…");
+    }
+    view! { <td class:number=numeric>{text}</td> }.into_any()
+}
+
+/// A monitor reads the saved query, so one that was changed is saved on the way.
+fn monitor_this(visit: &Visit, editor: &Editor, column: &str) -> AnyView {
+    let label = ("Monitor this", view! { <span class="unseen">{format!(": {column}")}</span> });
+    match (visit.lacks(Right::EditMonitors), editor.saved.as_ref().filter(|_| !editor.changed)) {
+        (Some(lack), _) => view! { <button class="small" disabled title=lack>{label}</button> }.into_any(),
+        (None, Some(saved)) => {
+            view! { <a class="button small" href=new_monitor_path(visit, saved.query.id, column)>{label}</a> }.into_any()
+        }
+        (None, None) => {
+            view! { <button class="small" form="query" name="monitor" value=column.to_owned() title="Saves the query first">{label}</button> }
+                .into_any()
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The warehouses that queries and monitors read.
+
+mod address;
+mod password;
+mod reading;
+
+pub use address::{POSTGRES_PORT, describe_address, parse_postgres_url};
+pub use password::{PASSWORD_MASK, Password};
+pub use reading::QueryResult;
+use tidemark_store::{Address, Db, EnvironmentId, Monitor, Right, SavedQuery, Warehouse, WarehouseId};
+
+use crate::{Access, Error, Result, Service, audit::Changes, error::one_line};
+
+const NAME_TAKEN: &str = "There is a warehouse of this name already.";
+
+#[derive(Debug, Clone)]
+pub struct WarehouseSettings {
+    pub name: String,
+    pub address: Address,
+    pub password: Password,
+    pub time_limit_seconds: i64,
+}
+
+impl WarehouseSettings {
+    pub const DEFAULT_TIME_LIMIT: i64 = 30;
+    const LONGEST_TIME_LIMIT: i64 = 3600;
+}
+
+/// A warehouse with what deleting it would pause.
+#[derive(Debug, Clone)]
+pub struct WarehouseInUse {
+    pub warehouse: Warehouse,
+    pub queries: Vec<SavedQuery>,
+    pub monitors: Vec<Monitor>,
+}
+
+async fn existing(db: &mut Db, environment: EnvironmentId, id: WarehouseId) -> Result<Warehouse> {
+    let found = db.warehouse(environment, id).await?.filter(|warehouse| !warehouse.deleted);
+    found.ok_or_else(|| Error::missing(format!("warehouse {id}")))
+}
+
+async fn in_use(db: &mut Db, warehouse: Warehouse) -> Result<WarehouseInUse> {
+    let queries = db.queries_on_warehouse(warehouse.id).await?;
+    let monitors = db.monitors_on_warehouse(warehouse.id).await?;
+    Ok(WarehouseInUse { warehouse, queries, monitors })
+}
+
+fn audited(address: &Address) -> String {
+    let place = describe_address(address);
+    match address {
+        Address::DuckDb { .. } => format!("DuckDB file {place}"),
+        Address::Folder { .. } => format!("folder {place}"),
+        Address::Postgres { tls, .. } => format!("PostgreSQL {place} with TLS mode {tls}"),
+    }
+}
+
+impl Service {
+    pub async fn warehouse_names(&self, access: &Access) -> Result<Vec<(WarehouseId, String)>> {
+        let warehouses = self.store.read().warehouses(access.require(Right::View)?).await?;
+        Ok(warehouses.into_iter().map(|warehouse| (warehouse.id, warehouse.name)).collect())
+    }
+
+    pub async fn warehouses(&self, access: &Access) -> Result<Vec<WarehouseInUse>> {
+        let (mut db, mut all) = (self.store.read(), Vec::new());
+        for warehouse in db.warehouses(access.require(Right::Manage)?).await? {
+            all.push(in_use(&mut db, warehouse).await?);
+        }
+        Ok(all)
+    }
+
+    pub async fn warehouse(&self, access: &Access, id: WarehouseId) -> Result<WarehouseInUse> {
+        let mut db = self.store.read();
+        let warehouse = existing(&mut db, access.require(Right::Manage)?, id).await?;
+        in_use(&mut db, warehouse).await
+    }
+
+    /// Taking the name of a deleted warehouse resumes its queries and monitors.
+    pub async fn create_warehouse(&self, access: &Access, settings: WarehouseSettings) -> Result<WarehouseInUse> {
+        let environment = access.require(Right::Manage)?;
+        let mut warehouse = self.checked_warehouse(environment, settings, None)?;
+        let mut ledger = self.ledger(environment).await?;
+        match ledger.db.warehouse_named(environment, &warehouse.name).await? {
+            None => warehouse.id = ledger.db.add_warehouse(&warehouse).await?,
+            Some(Warehouse { id, deleted: true, .. }) => {
+                warehouse.id = id;
+                ledger.db.save_warehouse(&warehouse).await?;
+            }
+            Some(_) => return Err(Error::invalid("name", NAME_TAKEN)),
+        }
+        let detail = format!("{} ({})", warehouse.name, audited(&warehouse.address));
+        let created = in_use(&mut ledger.db, warehouse).await?;
+        ledger.db.make_monitors_due(&created.monitors, ledger.now).await?;
+        self.audit(&mut ledger.db, access, "Added a warehouse", detail).await?;
+        ledger.commit().await?;
+        Ok(created)
+    }
+
+    pub async fn update_warehouse(
+        &self,
+        access: &Access,
+        id: WarehouseId,
+        settings: WarehouseSettings,
+    ) -> Result<WarehouseInUse> {
+        let environment = access.require(Right::Manage)?;
+        let mut ledger = self.ledger(environment).await?;
+        let mut warehouse = existing(&mut ledger.db, environment, id).await?;
+        let new = self.checked_warehouse(environment, settings, Some(&warehouse))?;
+        match ledger.db.warehouse_named(environment, &new.name).await?.filter(|other| other.id != id) {
+            Some(Warehouse { deleted: true, .. }) => {
+                let cause = "A deleted warehouse has this name. Choose another, or add a new warehouse under it.";
+                return Err(Error::invalid("name", cause));
+            }
+            Some(_) => return Err(Error::invalid("name", NAME_TAKEN)),
+            None => {}
+        }
+        let mut changes = Changes::default();
+        let masked = |sealed: &Option<String>| if sealed.is_some() { PASSWORD_MASK } else { "none" }.to_owned();
+        changes.set("name", &mut warehouse.name, Some(new.name), String::clone);
+        changes.set("address", &mut warehouse.address, Some(new.address), audited);
+        changes.set("password", &mut warehouse.sealed_password, Some(new.sealed_password), masked);
+        changes.set("seconds allowed", &mut warehouse.time_limit_seconds, Some(new.time_limit_seconds), i64::to_string);
+        let updated = in_use(&mut ledger.db, warehouse).await?;
+        if let Some(detail) = changes.of(&updated.warehouse.name) {
+            ledger.db.save_warehouse(&updated.warehouse).await?;
+            ledger.db.make_monitors_due(&updated.monitors, ledger.now).await?;
+            self.audit(&mut ledger.db, access, "Changed a warehouse", detail).await?;
+            ledger.commit().await?;
+        }
+        Ok(updated)
+    }
+
+    /// Forgets its password, and pauses its queries and monitors.
+    pub async fn delete_warehouse(&self, access: &Access, id: WarehouseId) -> Result<()> {
+        let environment = access.require(Right::Manage)?;
+        let mut ledger = self.ledger(environment).await?;
+        let warehouse = existing(&mut ledger.db, environment, id).await?;
+        let warehouse = Warehouse { deleted: true, sealed_password: None, ..warehouse };
+        ledger.db.save_warehouse(&warehouse).await?;
+        let monitors = ledger.db.monitors_on_warehouse(id).await?;
+        ledger.db.make_monitors_due(&monitors, ledger.now).await?;
+        self.audit(&mut ledger.db, access, "Deleted a warehouse", warehouse.name).await?;
+        ledger.commit().await
+    }
+
+    /// Counts the tables of a stored warehouse, or of one with `settings` that are not saved yet.
+    pub async fn test_warehouse(
+        &self,
+        access: &Access,
+        id: Option<WarehouseId>,
+        settings: Option<WarehouseSettings>,
+    ) -> Result<usize> {
+        let environment = access.require(Right::Manage)?;
+        let stored = match id {
+            Some(id) => Some(existing(&mut self.store.read(), environment, id).await?),
+            None => None,
+        };
+        let warehouse = match settings {
+            Some(settings) => {
+                // A test needs no name yet.
+                let settings = WarehouseSettings { name: "untitled".to_owned(), ..settings };
+                self.checked_warehouse(environment, settings, stored.as_ref())?
+            }
+            None => stored.ok_or_else(|| Error::missing("warehouse to test"))?,
+        };
+        Ok(self.runner.catalog(&self.target(&warehouse, access.environment())?).await?.len())
+    }
+
+    fn checked_warehouse(
+        &self,
+        environment_id: EnvironmentId,
+        WarehouseSettings { name, address, password, time_limit_seconds }: WarehouseSettings,
+        stored: Option<&Warehouse>,
+    ) -> Result<Warehouse> {
+        let name = one_line("name", &name, 100)?;
+        let address = address::checked(address)?;
+        let place = if matches!(address, Address::Postgres { .. }) { "database" } else { "path" };
+        self.runner.admits(&address::source(&address, None)).map_err(|cause| Error::invalid(place, cause))?;
+        if !(1..=WarehouseSettings::LONGEST_TIME_LIMIT).contains(&time_limit_seconds) {
+            let cause = format!("Allow from 1 to {} seconds.", WarehouseSettings::LONGEST_TIME_LIMIT);
+            return Err(Error::invalid("time_limit_seconds", cause));
+        }
+        Ok(Warehouse {
+            id: WarehouseId::default(),
+            environment_id,
+            name,
+            sealed_password: self.sealed_password(password, &address, stored)?,
+            address,
+            time_limit_seconds,
+            deleted: false,
+        })
+    }
+}

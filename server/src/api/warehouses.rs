@@ -1,0 +1,226 @@
+use axum::{
+    Json, Router,
+    http::StatusCode,
+    routing::{get, post},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tidemark_core::named_enum;
+use tidemark_service::{
+    Error, PASSWORD_MASK, POSTGRES_PORT, Password, Service, WarehouseInUse, WarehouseSettings, parse_postgres_url,
+    store::{self, Address, QueryId, Right, TlsMode, WarehouseId},
+};
+
+use super::{
+    problem::Answer,
+    queries::{Column, Rows},
+    request::{Body, Caller, List, present},
+};
+
+pub fn routes() -> Router<Service> {
+    Router::new()
+        .route("/warehouses", get(list).post(create))
+        .route("/warehouses/test", post(test_unsaved))
+        .route("/warehouses/{id}", get(one).patch(change).delete(delete))
+        .route("/warehouses/{id}/test", post(test))
+        .route("/warehouses/{id}/tables", get(tables))
+        .route("/warehouses/{id}/query", post(query))
+}
+
+#[derive(Serialize)]
+struct Warehouse {
+    id: WarehouseId,
+    name: String,
+    #[serde(flatten)]
+    address: Address,
+    /// The mask, if one is stored.
+    password: Option<&'static str>,
+    time_limit_seconds: i64,
+    queries: Vec<QueryId>,
+    /// Their slugs.
+    monitors: Vec<String>,
+}
+
+impl From<WarehouseInUse> for Warehouse {
+    fn from(WarehouseInUse { warehouse, queries, monitors }: WarehouseInUse) -> Self {
+        Self {
+            id: warehouse.id,
+            name: warehouse.name,
+            address: warehouse.address,
+            password: warehouse.sealed_password.map(|_| PASSWORD_MASK),
+            time_limit_seconds: warehouse.time_limit_seconds,
+            queries: queries.iter().map(|query| query.id).collect(),
+            monitors: monitors.into_iter().map(|monitor| monitor.slug).collect(),
+        }
+    }
+}
+
+named_enum! {
+    enum Kind {
+        DuckDb = "duckdb",
+        Folder = "folder",
+        Postgres = "postgres",
+    }
+}
+
+/// A key that is left out stays as it is.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Changes {
+    name: Option<String>,
+    kind: Option<Kind>,
+    path: Option<String>,
+    /// Stands for the keys below it, any of which overrides its part.
+    url: Option<String>,
+    host: Option<String>,
+    port: Option<u16>,
+    database: Option<String>,
+    user: Option<String>,
+    tls: Option<TlsMode>,
+    /// Null removes it.
+    #[serde(default, deserialize_with = "present")]
+    password: Option<Option<String>>,
+    time_limit_seconds: Option<i64>,
+    // What a reply holds besides, so that one can be sent back.
+    #[serde(rename = "id")]
+    _id: Option<Value>,
+    #[serde(rename = "queries")]
+    _queries: Option<Value>,
+    #[serde(rename = "monitors")]
+    _monitors: Option<Value>,
+}
+
+impl Changes {
+    fn applied_to(self, stored: Option<&store::Warehouse>) -> Result<WarehouseSettings, Error> {
+        let (from_url, url_password) = self.url.as_deref().map(parse_postgres_url).transpose()?.unzip();
+        let address = self.address(from_url.as_ref().or(stored.map(|stored| &stored.address)))?;
+        let password = match self.password {
+            Some(None) => Password::Removed,
+            typed => Password::Typed(typed.flatten().or(url_password.flatten()).unwrap_or_default()),
+        };
+        let time_limit = self.time_limit_seconds.or(stored.map(|stored| stored.time_limit_seconds));
+        Ok(WarehouseSettings {
+            name: self.name.or(stored.map(|stored| stored.name.clone())).unwrap_or_default(),
+            address,
+            password,
+            time_limit_seconds: time_limit.unwrap_or(WarehouseSettings::DEFAULT_TIME_LIMIT),
+        })
+    }
+
+    fn address(&self, base: Option<&Address>) -> Result<Address, Error> {
+        let kind = self.kind.or(base.map(|base| match base {
+            Address::DuckDb { .. } => Kind::DuckDb,
+            Address::Folder { .. } => Kind::Folder,
+            Address::Postgres { .. } => Kind::Postgres,
+        }));
+        let kind = kind.ok_or_else(|| Error::invalid("kind", "Give one of duckdb, folder, postgres."))?;
+        if let Some(key) = self.key_foreign_to(kind) {
+            return Err(Error::invalid(key, format!("A warehouse of the kind {kind} has no {key}.")));
+        }
+        let text = |new: &Option<String>, old: &str| new.as_deref().unwrap_or(old).to_owned();
+        let path = match base {
+            Some(Address::DuckDb { path } | Address::Folder { path }) => path,
+            _ => "",
+        };
+        let (host, port, database, user, tls) = match base {
+            Some(Address::Postgres { host, port, database, user, tls }) => (&**host, *port, &**database, &**user, *tls),
+            _ => ("", POSTGRES_PORT, "", "", TlsMode::default()),
+        };
+        Ok(match kind {
+            Kind::DuckDb => Address::DuckDb { path: text(&self.path, path) },
+            Kind::Folder => Address::Folder { path: text(&self.path, path) },
+            Kind::Postgres => Address::Postgres {
+                host: text(&self.host, host),
+                port: self.port.unwrap_or(port),
+                database: text(&self.database, database),
+                user: text(&self.user, user),
+                tls: self.tls.unwrap_or(tls),
+            },
+        })
+    }
+
+    fn key_foreign_to(&self, kind: Kind) -> Option<&'static str> {
+        if kind == Kind::Postgres {
+            return self.path.as_ref().map(|_| "path");
+        }
+        let given = [
+            ("url", self.url.is_some()),
+            ("host", self.host.is_some()),
+            ("port", self.port.is_some()),
+            ("database", self.database.is_some()),
+            ("user", self.user.is_some()),
+            ("tls", self.tls.is_some()),
+            ("password", matches!(self.password, Some(Some(_)))),
+        ];
+        given.into_iter().find_map(|(key, given)| given.then_some(key))
+    }
+}
+
+fn new_settings(caller: &Caller, body: &Body) -> Result<WarehouseSettings, Error> {
+    caller.access.require(Right::Manage)?;
+    body.json::<Changes>()?.applied_to(None)
+}
+
+async fn changed_settings(caller: &Caller, body: &Body) -> Result<WarehouseSettings, Error> {
+    let stored = caller.service.warehouse(&caller.access, caller.id()?).await?.warehouse;
+    body.json::<Changes>()?.applied_to(Some(&stored))
+}
+
+async fn list(caller: Caller) -> Answer<Json<List<Warehouse>>> {
+    Ok(Json(caller.page_of(caller.service.warehouses(&caller.access).await?.into_iter().map(Warehouse::from))?))
+}
+
+async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Warehouse>)> {
+    let created = caller.service.create_warehouse(&caller.access, new_settings(&caller, &body)?).await?;
+    Ok((StatusCode::CREATED, Json(created.into())))
+}
+
+async fn one(caller: Caller) -> Answer<Json<Warehouse>> {
+    Ok(Json(caller.service.warehouse(&caller.access, caller.id()?).await?.into()))
+}
+
+async fn change(caller: Caller, body: Body) -> Answer<Json<Warehouse>> {
+    let settings = changed_settings(&caller, &body).await?;
+    Ok(Json(caller.service.update_warehouse(&caller.access, caller.id()?, settings).await?.into()))
+}
+
+async fn delete(caller: Caller) -> Answer<StatusCode> {
+    caller.service.delete_warehouse(&caller.access, caller.id()?).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn test_unsaved(caller: Caller, body: Body) -> Answer<Json<Value>> {
+    let tables = caller.service.test_warehouse(&caller.access, None, Some(new_settings(&caller, &body)?)).await?;
+    Ok(Json(json!({ "tables": tables })))
+}
+
+/// A body holds changes to try without saving them.
+async fn test(caller: Caller, body: Body) -> Answer<Json<Value>> {
+    let settings = if body.0.is_empty() { None } else { Some(changed_settings(&caller, &body).await?) };
+    let tables = caller.service.test_warehouse(&caller.access, Some(caller.id()?), settings).await?;
+    Ok(Json(json!({ "tables": tables })))
+}
+
+#[derive(Serialize)]
+struct Table {
+    name: String,
+    columns: Vec<Column>,
+}
+
+async fn tables(caller: Caller) -> Answer<Json<List<Table>>> {
+    let catalog = caller.service.catalog(&caller.access, caller.id()?).await?;
+    let tables = catalog.into_iter().map(|table| Table { name: table.name, columns: Column::all(table.columns) });
+    Ok(Json(caller.page_of(tables)?))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Statement {
+    sql: String,
+}
+
+async fn query(caller: Caller, body: Body) -> Answer<Json<Rows>> {
+    caller.access.require(Right::Sql)?;
+    let Statement { sql } = body.json()?;
+    Ok(Json(caller.service.run_sql(&caller.access, caller.id()?, &sql, caller.limit()?).await?.into()))
+}
