@@ -7,12 +7,14 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use clap::{Command, CommandFactory, FromArgMatches, Parser};
-use tidemark_service::{Clock, Config, Service, store::Location};
+use tidemark_service::{Clock, Config, Keyring, Service, store::Location, warehouse::Sandbox};
 use url::Url;
 
 use crate::commands::Cli;
 
 const DEFAULT_FILE: &str = "tidemark.toml";
+/// With this as its argument, the program is the child process that runs users' SQL in DuckDB.
+pub const QUERY_WORKER: &str = "query-worker";
 
 /// Where Tidemark keeps its own data.
 #[derive(Debug, Clone, clap::Args)]
@@ -24,6 +26,9 @@ pub struct Storage {
     /// Keep the data in PostgreSQL instead, such as postgres://user:password@host/tidemark
     #[arg(long, global = true, env = "TIDEMARK_DATABASE_URL", value_name = "URL", hide_env_values = true)]
     pub database_url: Option<String>,
+    /// Encrypts stored passwords; give every node the same [default: the file secret.key in the data folder]
+    #[arg(long, global = true, env = "TIDEMARK_SECRET_KEY", value_name = "KEY", hide_env_values = true)]
+    pub secret_key: Option<String>,
 }
 
 impl Storage {
@@ -36,7 +41,21 @@ impl Storage {
                 Location::SqliteFile(self.data_dir.join("tidemark.db"))
             }
         };
-        Ok(Config { database, public_url: Url::parse("http://127.0.0.1:3000")?, clock: Clock::default() })
+        let keyring = match &self.secret_key {
+            Some(key) => Keyring::Given(key.parse().context("the setting secret-key")?),
+            None => {
+                create_private_folder(&self.data_dir)?;
+                Keyring::File(self.data_dir.join("secret.key"))
+            }
+        };
+        let program = std::env::current_exe().context("cannot find this program's own file")?;
+        let sandbox = Sandbox {
+            worker: vec![program.into(), QUERY_WORKER.into()],
+            own_folder: self.data_dir.clone(),
+            own_database: self.database_url.clone().filter(|url| url.starts_with("postgres")),
+        };
+        let public_url = Url::parse("http://127.0.0.1:3000")?;
+        Ok(Config { database, public_url, clock: Clock::default(), keyring, sandbox })
     }
 }
 

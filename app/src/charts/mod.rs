@@ -5,10 +5,12 @@
 
 mod axes;
 mod columns;
+mod contributors;
 mod plot;
 mod strip;
 mod values;
 
+pub use contributors::contributors;
 use jiff::{Timestamp, tz::TimeZone};
 use leptos::prelude::*;
 use tidemark_core::words;
@@ -39,11 +41,10 @@ pub fn figure(value: f64, unit: Unit) -> String {
     }
 }
 
-/// "9,800 to 14,600", "at most 5 min". A range of counts shows the whole numbers inside it.
+/// "9,800 to 14,600", "at most 5 min".
 pub fn range_words(low: Option<f64>, high: Option<f64>, unit: Unit) -> Option<String> {
-    let (low, high) = if unit == Unit::Count { (low.map(f64::ceil), high.map(f64::floor)) } else { (low, high) };
     match (low.filter(|low| unit != Unit::Seconds || *low > 0.0), high) {
-        (Some(low), Some(high)) if low == high => Some(figure(low, unit)),
+        (Some(low), Some(high)) if figure(low, unit) == figure(high, unit) => Some(figure(low, unit)),
         (Some(low), Some(high)) => Some(format!("{} to {}", figure(low, unit), figure(high, unit))),
         (Some(low), None) => Some(format!("at least {}", figure(low, unit))),
         (None, Some(high)) => Some(format!("at most {}", figure(high, unit))),

@@ -3,6 +3,7 @@
 mod anomalies;
 mod connections;
 pub mod monitors;
+mod queries;
 mod settings;
 mod sign_in;
 
@@ -22,6 +23,7 @@ pub fn routes() -> Router<Site> {
         .merge(anomalies::routes())
         .merge(monitors::routes())
         .merge(connections::routes())
+        .merge(queries::routes())
         .merge(settings::routes());
     sign_in::routes().nest("/e/{environment}", environment)
 }

@@ -6,9 +6,11 @@ pub enum Icon {
     Check,
     Chevron,
     Clock,
+    Code,
     Comment,
     Cross,
     Dashed,
+    Database,
     Download,
     Eye,
     Insights,
@@ -29,9 +31,11 @@ impl Icon {
             Self::Check => "M14 8A6 6 0 1 1 2 8a6 6 0 0 1 12 0M5.4 8.2l1.8 1.8 3.4-3.8",
             Self::Chevron => "m4.5 6.5 3.5 3.5 3.5-3.5",
             Self::Clock => "M14 8A6 6 0 1 1 2 8a6 6 0 0 1 12 0M8 4.8V8l2.2 1.4",
+            Self::Code => "m5 4.5-3.3 3.5L5 11.5M11 4.5 14.3 8 11 11.5M9 3 7 13",
             Self::Comment => "M2.5 3h11v8H7l-3 2.5V11H2.5z",
             Self::Cross => "M14 8A6 6 0 1 1 2 8a6 6 0 0 1 12 0M6 6l4 4M10 6l-4 4",
             Self::Dashed => "M14 8A6 6 0 1 1 2 8a6 6 0 0 1 12 0M5.5 8h5",
+            Self::Database => "M13 4A5 2 0 0 1 3 4a5 2 0 0 1 10 0v8a5 2 0 0 1-10 0V4M3 8a5 2 0 0 0 10 0",
             Self::Download => "M8 2.5v8M4.8 7.5 8 10.7l3.2-3.2M3 13.5h10",
             Self::Eye => {
                 "M1.5 8S4 3.5 8 3.5 14.5 8 14.5 8 12 12.5 8 12.5 1.5 8 1.5 8M9.8 8a1.8 1.8 0 1 1-3.6 0 1.8 1.8 0 0 1 3.6 0"

@@ -13,6 +13,7 @@ pub enum Section {
     Anomalies,
     Monitors,
     Connections,
+    Queries,
     Settings,
 }
 
@@ -22,6 +23,7 @@ impl Section {
             Self::Anomalies => "/insights/anomalies",
             Self::Monitors => "/insights/monitors",
             Self::Connections => "/connections",
+            Self::Queries => "/queries",
             Self::Settings => "/settings/environments",
         }
     }
@@ -57,6 +59,7 @@ pub fn shell(
                     {link(Section::Anomalies, None, "Anomalies")}
                     {link(Section::Monitors, None, "Monitors")}
                     {link(Section::Connections, Some(Icon::Plug), "Connections")}
+                    {link(Section::Queries, Some(Icon::Code), "Queries")}
                     {link(Section::Settings, Some(Icon::Sliders), "Settings")}
                 </nav>
                 {account(visit)}

@@ -51,6 +51,10 @@ impl Changes {
         }
     }
 
+    pub fn note(&mut self, change: Option<String>) {
+        self.0.extend(change);
+    }
+
     pub fn of(&self, subject: &str) -> Option<String> {
         (!self.0.is_empty()).then(|| format!("{subject} ({})", self.0.join("; ")))
     }

@@ -69,7 +69,11 @@ impl Frame {
             }
             _ => {
                 let points = db.points_around(self.series, self.around, before, after).await?;
-                Chart::Values(points.into_iter().map(as_drawn).collect(), Unit::of(self.kind))
+                let mut checks: Vec<_> = points.into_iter().map(as_drawn).collect();
+                if self.kind == MonitorKind::Custom {
+                    checks = with_misses(db, self.series, checks).await?;
+                }
+                Chart::Values(checks, Unit::of(self.kind))
             }
         })
     }
@@ -80,6 +84,18 @@ pub(crate) fn as_drawn(point: Point) -> Check {
     let verdict = if point.mark == Some(Mark::NotAnomaly) { Verdict::Ok } else { point.verdict };
     Check { verdict, ..point.into() }
 }
+
+/// Puts the checks that gave no value in between, so that they show as gaps.
+pub(crate) async fn with_misses(db: &mut Db, series: SeriesId, mut checks: Vec<Check>) -> Result<Vec<Check>> {
+    if let (Some(first), Some(last)) = (checks.first(), checks.last()) {
+        let misses = db.misses(series, first.at, last.at, MOST_MISSES_DRAWN).await?;
+        checks.extend(misses.into_iter().map(|miss| crate::PastCheck::from(miss).check));
+        checks.sort_by_key(|check| check.at);
+    }
+    Ok(checks)
+}
+
+const MOST_MISSES_DRAWN: usize = 10_000;
 
 /// The gaps between a connection's loads, each with how long it was allowed to be.
 pub(crate) async fn gaps(

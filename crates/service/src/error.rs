@@ -23,6 +23,8 @@ pub enum Error {
     Throttled { seconds: i64 },
     #[error(transparent)]
     Store(#[from] tidemark_store::Error),
+    #[error(transparent)]
+    Warehouse(#[from] tidemark_warehouse::Error),
     #[error("{0}")]
     Internal(String),
 }
@@ -60,7 +62,8 @@ impl Error {
             Self::NotFound(_) => 404,
             Self::Conflict(_) => 409,
             Self::TooLarge { .. } => 413,
-            Self::Invalid { .. } => 422,
+            Self::Warehouse(tidemark_warehouse::Error::Busy) => 503,
+            Self::Invalid { .. } | Self::Warehouse(_) => 422,
             Self::Throttled { .. } => 429,
             Self::Store(tidemark_store::Error::Unavailable(_)) => 503,
             Self::Store(tidemark_store::Error::DiskFull) => 507,

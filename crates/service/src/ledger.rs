@@ -1,7 +1,9 @@
 //! The one transaction in which a check or a person changes an environment's points and anomalies.
 
 use jiff::{SignedDuration, Timestamp};
-use tidemark_core::{Change, Ending, Explanation, Finding, Judge, Mark, Point, RuleName, Series, Verdict, schema::Difference};
+use tidemark_core::{
+    Change, Ending, Explanation, Finding, Judge, Mark, Point, RuleName, Series, Verdict, schema::Difference,
+};
 use tidemark_store::{
     Anomaly, AnomalyId, Db, Environment, EnvironmentId, Event, EventId, EventKind, NamedAnomaly, NewPoint, Notice,
     Resolution, Status, StoredSeries, SyncId,
@@ -13,6 +15,7 @@ use crate::{Error, Result, Service, resolution_words};
 pub const RECENT: SignedDuration = SignedDuration::from_hours(24);
 
 pub struct Ledger {
+    service: Service,
     pub db: Db,
     pub environment: Environment,
     pub now: Timestamp,
@@ -58,14 +61,23 @@ impl Service {
     pub(crate) async fn ledger(&self, environment: EnvironmentId) -> Result<Ledger> {
         let mut db = self.store.write().await?;
         let environment = db.lock_environment(environment).await?.ok_or_else(|| Error::missing("such environment"))?;
-        Ok(Ledger { db, environment, now: self.now(), opened: Vec::new(), unwritten_points: Vec::new() })
+        Ok(Ledger {
+            service: self.clone(),
+            db,
+            environment,
+            now: self.now(),
+            opened: Vec::new(),
+            unwritten_points: Vec::new(),
+        })
     }
 }
 
 impl Ledger {
     pub async fn commit(mut self) -> Result<()> {
         self.write_points().await?;
-        Ok(self.db.commit().await?)
+        self.db.commit().await?;
+        self.service.in_hand.news.notify_one();
+        Ok(())
     }
 
     pub async fn write_points(&mut self) -> Result<()> {

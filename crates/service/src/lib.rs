@@ -8,12 +8,17 @@ mod audit;
 mod charts;
 mod clock;
 mod connections;
+mod custom;
 mod environments;
 mod error;
 mod freshness;
 mod ingest;
+mod jobs;
+mod keyring;
 mod ledger;
 mod monitors;
+mod queries;
+mod warehouses;
 mod workers;
 
 use std::sync::Arc;
@@ -23,13 +28,19 @@ pub use anomalies::*;
 pub use charts::{Chart, Unit};
 pub use clock::Clock;
 pub use connections::*;
+pub use custom::{CustomBacktest, CustomOverview, CustomSummary, HistorySource, MonitorSpec, PastCheck, Timing};
 pub use environments::EnvironmentSettings;
 pub use error::{Error, Result};
+pub use keyring::Keyring;
 pub use monitors::*;
+pub use queries::{QueryDraft, QueryInUse};
 /// The stored records, which are also what the service answers with.
 pub use tidemark_store as store;
 use tidemark_store::{Location, Store};
+pub use tidemark_warehouse as warehouse;
+use tidemark_warehouse::{Runner, Sandbox};
 use url::Url;
+pub use warehouses::*;
 pub use workers::Workers;
 
 #[derive(Debug, Clone)]
@@ -38,17 +49,29 @@ pub struct Config {
     /// Where people reach this install, for links.
     pub public_url: Url,
     pub clock: Clock,
+    pub keyring: Keyring,
+    pub sandbox: Sandbox,
 }
 
 #[derive(Debug, Clone)]
 pub struct Service {
     store: Store,
+    runner: Runner,
+    keyring: Keyring,
     config: Arc<Config>,
+    in_hand: Arc<jobs::InHand>,
 }
 
 impl Service {
     pub async fn open(config: Config) -> Result<Self> {
-        let service = Self { store: Store::open(&config.database).await?, config: Arc::new(config) };
+        let (runner, keyring) = (Runner::new(config.sandbox.clone()), config.keyring.clone());
+        let service = Self {
+            store: Store::open(&config.database).await?,
+            runner,
+            keyring,
+            in_hand: Arc::default(),
+            config: Arc::new(config),
+        };
         service.ensure_first_environment().await?;
         Ok(service)
     }

@@ -3,18 +3,34 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use tokio::{sync::watch, task::JoinSet};
+use tokio::{
+    sync::watch,
+    task::{JoinHandle, JoinSet},
+};
 
 use crate::{Result, Service, access::ATTEMPT_WINDOW};
 
 pub struct Workers {
     stop: watch::Sender<bool>,
     loops: JoinSet<()>,
+    service: Service,
+    leases: JoinHandle<()>,
 }
 
 impl Workers {
     pub fn start(service: &Service) -> Self {
-        let mut workers = Self { stop: watch::Sender::new(false), loops: JoinSet::new() };
+        let leases = tokio::spawn(keep_leases(service.clone()));
+        let mut workers =
+            Self { stop: watch::Sender::new(false), loops: JoinSet::new(), service: service.clone(), leases };
+        workers.every(Duration::from_millis(20), "jobs", service, |service| async move {
+            // Jobs that fall due, or that another process leaves, are found by looking.
+            drop(tokio::time::timeout(Duration::from_millis(180), service.in_hand.news.notified()).await);
+            let started = service.start_due_jobs().await;
+            if started.is_err() {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            started.map(drop)
+        });
         workers.every(Duration::from_secs(5), "freshness", service, |service| async move {
             service.sweep_freshness().await
         });
@@ -49,6 +65,17 @@ impl Workers {
     pub async fn stop(self) {
         self.stop.send_replace(true);
         self.loops.join_all().await;
+        self.service.in_hand.all_done().await;
+        self.leases.abort();
+    }
+}
+
+async fn keep_leases(service: Service) {
+    loop {
+        tokio::time::sleep(crate::jobs::LEASE.unsigned_abs() / 4).await;
+        if let Err(error) = service.extend_leases().await {
+            tracing::error!(%error, "could not extend the leases of the jobs in hand");
+        }
     }
 }
 
@@ -58,6 +85,7 @@ impl Service {
         let now = self.now();
         let mut db = self.store.write().await?;
         db.delete_expired_credentials(now, now - ATTEMPT_WINDOW).await?;
+        db.delete_replays_before(now - SignedDuration::from_hours(24)).await?;
         db.commit().await?;
 
         for environment in self.store.read().environments().await? {

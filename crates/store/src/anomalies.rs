@@ -134,7 +134,8 @@ pub(crate) const UNRESOLVED: &str = "t.status IN ('open', 'acknowledged')";
 impl Db {
     pub async fn add_anomaly(&mut self, anomaly: &Anomaly, explanation: &Explanation) -> Result<AnomalyId> {
         let id = self.insert("anomalies", anomaly).await?;
-        self.execute("INSERT INTO explanations (anomaly_id, explanation) VALUES ($1, $2)", params![id, explanation]).await?;
+        self.execute("INSERT INTO explanations (anomaly_id, explanation) VALUES ($1, $2)", params![id, explanation])
+            .await?;
         Ok(id)
     }
 

@@ -26,7 +26,13 @@ impl Db {
     }
 
     /// Newest first.
-    pub async fn misses(&mut self, series: SeriesId, from: Timestamp, until: Timestamp, most: usize) -> Result<Vec<Miss>> {
+    pub async fn misses(
+        &mut self,
+        series: SeriesId,
+        from: Timestamp,
+        until: Timestamp,
+        most: usize,
+    ) -> Result<Vec<Miss>> {
         let rest = format!("WHERE series_id = $1 AND at BETWEEN $2 AND $3 ORDER BY at DESC LIMIT {most}");
         self.select("misses", &rest, params![series, from, until]).await
     }
@@ -41,8 +47,15 @@ impl Db {
     }
 
     /// Also forgets those from before `keep_from`.
-    pub async fn add_snapshot(&mut self, series: SeriesId, at: Timestamp, groups: &Snapshot, keep_from: Timestamp) -> Result<()> {
+    pub async fn add_snapshot(
+        &mut self,
+        series: SeriesId,
+        at: Timestamp,
+        groups: &Snapshot,
+        keep_from: Timestamp,
+    ) -> Result<()> {
         self.execute("DELETE FROM snapshots WHERE series_id = $1 AND at < $2", params![series, keep_from]).await?;
-        self.execute("INSERT INTO snapshots VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", params![series, at, groups]).await
+        self.execute("INSERT INTO snapshots VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", params![series, at, groups])
+            .await
     }
 }

@@ -27,6 +27,10 @@ impl Db {
         self.select("environments", "ORDER BY id", params![]).await
     }
 
+    pub async fn environment(&mut self, id: EnvironmentId) -> Result<Option<Environment>> {
+        self.find("environments", "WHERE id = $1", params![id]).await
+    }
+
     pub async fn add_environment(&mut self, environment: &Environment) -> Result<EnvironmentId> {
         self.insert("environments", environment).await
     }
@@ -42,6 +46,6 @@ impl Db {
     /// Raises the revision, which keeps other transactions out of this environment until this one ends.
     pub async fn lock_environment(&mut self, id: EnvironmentId) -> Result<Option<Environment>> {
         self.execute("UPDATE environments SET revision = revision + 1 WHERE id = $1", params![id]).await?;
-        self.find("environments", "WHERE id = $1", params![id]).await
+        self.environment(id).await
     }
 }

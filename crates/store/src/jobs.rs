@@ -35,7 +35,8 @@ const RETURNING: &str = "RETURNING id, kind, subject, due_at, claim";
 impl Db {
     /// Makes sure the job is done at `at` or sooner, and once more if it is being done now.
     pub async fn schedule(&mut self, kind: JobKind, subject: i64, at: Timestamp) -> Result<()> {
-        let sql = "INSERT INTO jobs (kind, subject, due_at) VALUES ($1, $2, $3) ON CONFLICT (kind, subject) DO UPDATE SET
+        let sql =
+            "INSERT INTO jobs (kind, subject, due_at) VALUES ($1, $2, $3) ON CONFLICT (kind, subject) DO UPDATE SET
             due_at = CASE WHEN jobs.due_at < $3 THEN jobs.due_at ELSE $3 END,
             again_at = CASE WHEN jobs.again_at < $3 THEN jobs.again_at ELSE $3 END";
         self.execute(sql, params![kind, subject, at]).await
@@ -60,7 +61,13 @@ impl Db {
     }
 
     /// Claims a job ahead of its time. None if it is being done.
-    pub async fn claim_job(&mut self, kind: JobKind, subject: i64, now: Timestamp, until: Timestamp) -> Result<Option<Job>> {
+    pub async fn claim_job(
+        &mut self,
+        kind: JobKind,
+        subject: i64,
+        now: Timestamp,
+        until: Timestamp,
+    ) -> Result<Option<Job>> {
         let sql = format!(
             "INSERT INTO jobs (kind, subject, due_at, claim, held_until) VALUES ($1, $2, $3, 1, $4)
              ON CONFLICT (kind, subject) DO UPDATE SET due_at = $3, claim = jobs.claim + 1, held_until = $4, again_at = NULL

@@ -4,6 +4,7 @@ use axum::{
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use tidemark_core::drill_down::DrillDown;
 use tidemark_service::{
     AnomalyQuery, Review, Service,
     store::{AnomalyId, NamedAnomaly, Resolution, Right, Status},
@@ -42,6 +43,7 @@ pub struct Anomaly {
     acknowledged_by: Option<String>,
     ended_at: Option<Timestamp>,
     ending: Option<Resolution>,
+    drill_down: Option<DrillDown>,
     run: Option<()>,
     url: String,
 }
@@ -65,6 +67,7 @@ impl Anomaly {
             acknowledged_by: anomaly.acknowledged_by,
             ended_at: anomaly.ended_at,
             ending: anomaly.ending,
+            drill_down: anomaly.drill_down,
             run: None,
             url: caller.service.link_to(&format!(
                 "/e/{}/insights/anomalies/{}",

@@ -1,10 +1,13 @@
 //! The REST API. A handler reads the request, calls one service method, and writes the answer.
 
 mod anomalies;
+mod backtests;
 mod monitors;
 mod problem;
+mod queries;
 mod request;
 mod syncs;
+mod warehouses;
 
 use axum::{
     Json, Router,
@@ -19,7 +22,13 @@ use tower_http::decompression::RequestDecompressionLayer;
 use self::problem::{Answer, Problem};
 
 pub fn router(service: Service) -> Router {
-    let environment = Router::new().merge(syncs::routes()).merge(anomalies::routes()).merge(monitors::routes());
+    let environment = Router::new()
+        .merge(syncs::routes())
+        .merge(anomalies::routes())
+        .merge(monitors::routes())
+        .merge(backtests::routes())
+        .merge(warehouses::routes())
+        .merge(queries::routes());
     Router::new()
         .route("/healthz", get(health))
         .nest("/api/v1/environments/{environment}", environment)

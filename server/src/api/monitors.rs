@@ -1,18 +1,31 @@
 use std::collections::BTreeMap;
 
-use axum::{Json, Router, routing::get};
+use axum::{
+    Json, Router,
+    http::StatusCode,
+    routing::{get, post},
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tidemark_core::Sensitivity;
-use tidemark_service::{BuiltIn, MonitorPatch, MonitorState, MonitorStatus, Service, store::Right};
+use serde_json::{Map, Value};
+use tidemark_core::{Check, Sensitivity, trend::Trend};
+use tidemark_service::{
+    BuiltIn, Error, MonitorPatch, MonitorSpec, MonitorState, MonitorStatus, MuteSpan, MuteTarget, PastCheck, Service,
+    store::Right,
+};
 
 use super::{
     problem::Answer,
-    request::{Body, Caller, List, present},
+    request::{Body, Caller, List, from_json, present},
 };
 
 pub fn routes() -> Router<Service> {
-    Router::new().route("/monitors", get(list)).route("/monitors/{slug}", get(one).patch(change))
+    Router::new()
+        .route("/monitors", get(list).post(create))
+        .route("/monitors/{slug}", get(one).patch(change).delete(delete))
+        .route("/monitors/{slug}/run", post(run))
+        .route("/monitors/{slug}/mute", post(mute))
+        .route("/monitors/{slug}/checks", get(checks))
 }
 
 #[derive(Serialize)]
@@ -29,50 +42,162 @@ struct Monitor {
     muted_until: Option<Timestamp>,
     /// How many connections a built-in monitor has in each state.
     connections: BTreeMap<MonitorState, usize>,
+    #[serde(flatten)]
+    custom: Option<Custom>,
 }
 
-impl From<MonitorStatus> for Monitor {
-    fn from(status: MonitorStatus) -> Self {
-        let connections = status.connection_counts();
-        let MonitorStatus { monitor, standing, .. } = status;
-        let built_in = BuiltIn::of(monitor.kind);
-        Self {
-            slug: monitor.slug,
-            name: monitor.name,
-            built_in: built_in.is_some(),
-            state: standing.state,
-            reason: standing.reason,
-            checked_at: standing.checked_at,
-            enabled: monitor.enabled,
-            sensitivity: built_in.is_none_or(|built_in| built_in.has_sensitivity).then_some(standing.sensitivity),
-            muted_until: standing.mute.map(|mute| mute.until),
-            connections,
-        }
-    }
+#[derive(Serialize)]
+struct Custom {
+    #[serde(flatten)]
+    spec: MonitorSpec,
+    trend: Option<Trend>,
+    next_check_at: Option<Timestamp>,
+    /// Its baseline is still being replayed.
+    replaying: bool,
+}
+
+async fn shown(caller: &Caller, status: MonitorStatus) -> Result<Monitor, Error> {
+    let connections = status.connection_counts();
+    let MonitorStatus { monitor, standing, .. } = status;
+    let built_in = BuiltIn::of(monitor.kind);
+    let custom = caller.service.custom_summary(&caller.access, &monitor).await?;
+    Ok(Monitor {
+        slug: monitor.slug,
+        name: monitor.name,
+        built_in: built_in.is_some(),
+        state: standing.state,
+        reason: standing.reason,
+        checked_at: standing.checked_at,
+        enabled: monitor.enabled,
+        sensitivity: built_in.is_none_or(|built_in| built_in.has_sensitivity).then_some(standing.sensitivity),
+        muted_until: standing.mute.map(|mute| mute.until),
+        connections,
+        custom: custom.map(|custom| Custom {
+            spec: custom.spec,
+            trend: custom.trend,
+            next_check_at: custom.next_check_at,
+            replaying: custom.replaying,
+        }),
+    })
+}
+
+async fn by_slug(caller: &Caller, slug: &str) -> Answer<Json<Monitor>> {
+    Ok(Json(shown(caller, caller.service.monitor(&caller.access, slug).await?).await?))
 }
 
 /// A key that is left out stays as it is.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Changes {
+    slug: Option<String>,
+    name: Option<String>,
     #[serde(default, deserialize_with = "present")]
     enabled: Option<bool>,
     /// Null goes back to the environment's.
     #[serde(default, deserialize_with = "present")]
     sensitivity: Option<Option<Sensitivity>>,
+    /// The keys of a custom monitor's definition.
+    #[serde(flatten)]
+    definition: Map<String, Value>,
+}
+
+/// What a GET gives and nobody sets. It may be sent back, and is passed over.
+const READ_ONLY: [&str; 9] =
+    ["built_in", "state", "reason", "checked_at", "muted_until", "connections", "trend", "next_check_at", "replaying"];
+
+impl Changes {
+    fn patch(mut self, current: Option<MonitorSpec>) -> Result<MonitorPatch, Error> {
+        self.definition.retain(|key, _| !READ_ONLY.contains(&key.as_str()));
+        let spec = match (self.definition.keys().next(), current) {
+            (None, _) => None,
+            (Some(key), None) => return Err(Error::invalid(key, "A built-in monitor has no such setting.")),
+            (Some(_), Some(current)) => Some(spec_with(current, self.definition)?),
+        };
+        Ok(MonitorPatch { name: self.name, enabled: self.enabled, sensitivity: self.sensitivity, spec })
+    }
+}
+
+/// Lays the given keys over a definition. A query or warehouse may be given by id, and a dimension by its name alone.
+pub fn spec_with(current: MonitorSpec, given: Map<String, Value>) -> Result<MonitorSpec, Error> {
+    let mut merged = serde_json::to_value(current).map_err(|error| Error::Internal(error.to_string()))?;
+    for (key, value) in given {
+        merged[&key] = match (key.as_str(), value) {
+            ("query" | "warehouse", Value::Number(id)) => id.to_string().into(),
+            ("dimensions", Value::Array(all)) => all
+                .into_iter()
+                .map(|each| if each.is_string() { serde_json::json!({ "name": each }) } else { each })
+                .collect(),
+            (_, value) => value,
+        };
+    }
+    from_json(merged)
 }
 
 async fn list(caller: Caller) -> Answer<Json<List<Monitor>>> {
-    Ok(Json(caller.page_of(caller.service.monitors(&caller.access).await?.into_iter().map(Monitor::from))?))
+    let List { items, next } = caller.page_of(caller.service.monitors(&caller.access).await?)?;
+    let items = futures::future::try_join_all(items.into_iter().map(|status| shown(&caller, status))).await?;
+    Ok(Json(List { items, next }))
 }
 
 async fn one(caller: Caller) -> Answer<Json<Monitor>> {
-    Ok(Json(caller.service.monitor(&caller.access, caller.param("slug")).await?.into()))
+    by_slug(&caller, caller.param("slug")).await
+}
+
+async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Monitor>)> {
+    caller.access.require(Right::EditMonitors)?;
+    let mut changes: Changes = body.json()?;
+    let slug = changes.slug.take();
+    let patch = changes.patch(Some(MonitorSpec::default()))?;
+    let slug = caller.service.create_monitor(&caller.access, slug.as_deref(), patch).await?;
+    Ok((StatusCode::CREATED, by_slug(&caller, &slug).await?))
 }
 
 async fn change(caller: Caller, body: Body) -> Answer<Json<Monitor>> {
     caller.access.require(Right::EditMonitors)?;
-    let Changes { enabled, sensitivity } = body.json()?;
-    caller.service.update_monitor(&caller.access, caller.param("slug"), MonitorPatch { enabled, sensitivity }).await?;
+    let Json(current) = by_slug(&caller, caller.param("slug")).await?;
+    let changes: Changes = body.json()?;
+    if changes.slug.as_ref().is_some_and(|slug| *slug != current.slug) {
+        return Err(Error::invalid("slug", "A slug cannot be changed.").into());
+    }
+    let patch = changes.patch(current.custom.map(|custom| custom.spec))?;
+    caller.service.update_monitor(&caller.access, &current.slug, patch).await?;
     one(caller).await
+}
+
+async fn delete(caller: Caller) -> Answer<StatusCode> {
+    caller.service.delete_monitor(&caller.access, caller.param("slug")).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn run(caller: Caller) -> Answer<Json<Monitor>> {
+    caller.service.run_now(&caller.access, caller.param("slug")).await?;
+    one(caller).await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Muting {
+    /// Null unmutes.
+    #[serde(rename = "for", deserialize_with = "Option::deserialize")]
+    span: Option<MuteSpan>,
+    connection: Option<String>,
+}
+
+async fn mute(caller: Caller, body: Body) -> Answer<Json<Monitor>> {
+    caller.access.require(Right::Review)?;
+    let Muting { span, connection } = body.json()?;
+    let target = MuteTarget::Monitor { slug: caller.param("slug").to_owned(), connection };
+    caller.service.mute(&caller.access, target, span).await?;
+    one(caller).await
+}
+
+#[derive(Serialize)]
+struct Checked {
+    #[serde(flatten)]
+    check: Check,
+    error: Option<String>,
+}
+
+async fn checks(caller: Caller) -> Answer<Json<List<Checked>>> {
+    let checks = caller.service.past_checks(&caller.access, caller.param("slug"), caller.rows_needed()?).await?;
+    Ok(Json(caller.page_of(checks.into_iter().map(|PastCheck { check, error }| Checked { check, error }))?))
 }

@@ -76,7 +76,7 @@ impl Caller {
         Ok(self.query("cursor")?.or(self.query("next")?))
     }
 
-    fn limit(&self) -> Result<usize, Error> {
+    pub fn limit(&self) -> Result<usize, Error> {
         let limit = self.query("limit").ok().map(|limit| limit.unwrap_or(DEFAULT_LIMIT));
         limit
             .filter(|limit| (1..=LARGEST_LIMIT).contains(limit))
@@ -85,6 +85,11 @@ impl Caller {
 
     pub fn paging(&self) -> Result<Paging, Error> {
         Ok(Paging { after: self.cursor()?, limit: self.limit()? })
+    }
+
+    /// How many rows [`Caller::page_of`] must be given to fill this page and know of the next.
+    pub fn rows_needed(&self) -> Result<usize, Error> {
+        Ok(self.cursor::<u32>()?.unwrap_or(0) as usize + self.limit()? + 1)
     }
 
     /// One page of a list that is short enough to be read whole.
@@ -98,9 +103,9 @@ impl Caller {
 
 #[derive(Serialize)]
 pub struct List<T> {
-    items: Vec<T>,
+    pub items: Vec<T>,
     /// Pass it as `cursor` for the next page.
-    next: Option<String>,
+    pub next: Option<String>,
 }
 
 impl<T> List<T> {
@@ -144,11 +149,14 @@ impl Body {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let value: serde_json::Value = serde_json::from_slice(&self.0)
             .map_err(|cause| Error::invalid("", format!("The body is not JSON: {cause}")))?;
-        serde_path_to_error::deserialize(value).map_err(|error| {
-            let path = error.path().to_string();
-            Error::invalid(path.trim_matches('.'), error.inner())
-        })
+        from_json(value)
     }
+}
+
+/// A refusal names the field at fault.
+pub fn from_json<T: DeserializeOwned>(value: serde_json::Value) -> Result<T, Error> {
+    serde_path_to_error::deserialize(value)
+        .map_err(|error| Error::invalid(error.path().to_string().trim_matches('.'), error.inner()))
 }
 
 /// For `deserialize_with`: tells a null, which clears a field, from a missing key, which leaves it.

@@ -12,7 +12,7 @@ use super::{actions, anomaly_path, row::meta, timeline};
 use crate::{
     charts::{self, Size, figure, range_words},
     pages::{connections::connection_path, monitors::mute_banner},
-    ui::{Icon, card, facts, link, missing_right, moment, page_header, shell::Section, sync_badge, table},
+    ui::{Icon, card, copyable, facts, link, missing_right, moment, page_header, shell::Section, sync_badge, table},
     web::{PageResult, Visit},
 };
 
@@ -31,7 +31,7 @@ pub async fn points(visit: Visit) -> PageResult {
 }
 
 fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
-    let AnomalyDetail { charted, explanation, sync, timeline, .. } = detail;
+    let AnomalyDetail { charted, explanation, sql, sync, timeline } = detail;
     let NamedAnomaly { anomaly, .. } = &charted.found;
     let chart = (charted.chart != Chart::Nothing).then(|| {
         view! {
@@ -51,7 +51,9 @@ fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
         </div>
         <div class="columns">
             <div class="flow">
+                {anomaly.drill_down.as_ref().map(|found| super::drill_down::card(visit, found))}
                 {working(visit, anomaly.id, explanation)}
+                {sql.clone().map(|sql| card("The SQL behind it", (), view! { <div class="padded">{copyable(sql)}</div> }))}
                 {sync.as_ref().map(|sync| sync_card(visit, &charted.found, sync))}
             </div>
             <div class="flow">{timeline::card(visit, anomaly.id, timeline)}</div>

@@ -2,6 +2,7 @@
 
 mod actions;
 mod detail;
+mod drill_down;
 mod list;
 mod row;
 mod timeline;

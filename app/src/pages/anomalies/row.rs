@@ -57,6 +57,7 @@ pub fn meta(visit: &Visit, found: &NamedAnomaly) -> AnyView {
     let parts = [
         Some(link(monitor_path(visit, &found.monitor_slug), &found.monitor_name)),
         found.connection.as_ref().map(|name| link(connection_path(visit, name), name)),
+        anomaly.drill_down.as_ref().and_then(|found| found.summary()).map(IntoAny::into_any),
         Some(relative(visit, anomaly.at)),
         (anomaly.points > 1).then(|| format!("{} checks", words::number(anomaly.points as f64)).into_any()),
         progress.map(IntoAny::into_any),

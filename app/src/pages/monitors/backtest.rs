@@ -17,6 +17,9 @@ pub const FORM: &str = "monitor";
 
 /// What the island asks for as the form changes.
 pub async fn preview(visit: &Visit, form: &Fields) -> Preview {
+    if !form.has("built_in") {
+        return super::custom_backtest::draw(visit, form).await;
+    }
     match Subject::load(visit, form.get("built_in"), form.given("connection")).await {
         Ok(subject) => built_in(visit, &subject, form).await,
         Err(error) => refused(&error),

@@ -35,7 +35,11 @@ pub struct Subject {
 
 impl Subject {
     pub async fn load(visit: &Visit, slug: &str, connection: Option<&str>) -> Result<Self, Error> {
-        let status = visit.service().monitor(visit.access(), slug).await?;
+        Self::of(visit.service().monitor(visit.access(), slug).await?, connection)
+    }
+
+    fn of(status: MonitorStatus, connection: Option<&str>) -> Result<Self, Error> {
+        let slug = &status.monitor.slug;
         let built_in =
             BuiltIn::of(status.monitor.kind).ok_or_else(|| Error::NotFound(format!("built-in monitor “{slug}”")))?;
         let own = status.connections.iter().find(|each| Some(each.name.as_str()) == connection);
@@ -49,10 +53,10 @@ impl Subject {
     }
 }
 
-pub async fn page(visit: Visit) -> PageResult {
-    let subject = Subject::load(&visit, visit.param("slug"), visit.query().given("connection")).await?;
+pub async fn page(visit: &Visit, status: MonitorStatus) -> PageResult {
+    let subject = Subject::of(status, visit.query().given("connection"))?;
     let form = built_in_form::stored(&subject).with("sample", visit.query().get("sample"));
-    show(&visit, subject, form).await
+    show(visit, subject, form).await
 }
 
 pub async fn show(visit: &Visit, subject: Subject, form: Fields) -> PageResult {

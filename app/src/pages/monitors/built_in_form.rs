@@ -77,7 +77,7 @@ async fn apply(visit: &Visit, subject: &Subject, form: &Fields) -> Result<(), Er
         }
         None => {
             let sensitivity = form.has("sensitivity").then_some(sensitivity);
-            service.update_monitor(access, slug, MonitorPatch { enabled, sensitivity }).await
+            service.update_monitor(access, slug, MonitorPatch { enabled, sensitivity, ..MonitorPatch::default() }).await
         }
     }
 }

@@ -1,23 +1,64 @@
 use leptos::prelude::*;
-use tidemark_service::{BuiltIn, Chart, MonitorState, MonitorStatus, Standing};
+use tidemark_service::{BuiltIn, Chart, CustomSummary, MonitorState, MonitorStatus, Standing, store::Right};
 
-use super::monitor_path;
+use super::{
+    custom::{purpose, trend_words},
+    monitor_path,
+};
 use crate::{
     charts::{self, Size},
-    ui::{capitalized, card, moment, page_header, relative, shell::Section, state_badge},
+    ui::{
+        Icon, capitalized, card, empty, link_button, moment, page_header, pager, relative, shell::Section, state_badge,
+    },
     web::{PageResult, Visit},
 };
 
+const CUSTOM_PER_PAGE: usize = 25;
+
+struct Row {
+    status: MonitorStatus,
+    chart: Chart,
+    custom: Option<CustomSummary>,
+}
+
 pub async fn page(visit: Visit) -> PageResult {
-    let mut monitors = Vec::new();
-    for status in visit.service().monitors(visit.access()).await? {
-        monitors.push((visit.service().monitor_chart(visit.access(), &status).await?, status));
-    }
+    let (service, access) = (visit.service(), visit.access());
+    let all = service.monitors(access).await?.into_iter();
+    let (built_in, mut custom): (Vec<_>, Vec<_>) = all.partition(|status| BuiltIn::of(status.monitor.kind).is_some());
+    let find = visit.query().get("find").trim().to_lowercase();
+    let has_custom = !custom.is_empty();
+    custom.retain(|status| status.monitor.name.to_lowercase().contains(&find));
+    custom.sort_by_cached_key(|status| (status.standing.state, status.monitor.name.to_lowercase()));
+    let skipped: usize = visit.query().get("after").parse().unwrap_or(0);
+    let next = Some(skipped.saturating_add(CUSTOM_PER_PAGE)).filter(|next| *next < custom.len());
+
+    let shown = built_in.into_iter().chain(custom.into_iter().skip(skipped).take(CUSTOM_PER_PAGE));
+    let shown = futures::future::try_join_all(shown.map(async |status| {
+        let (chart, custom) =
+            (service.monitor_chart(access, &status).await?, service.custom_summary(access, &status.monitor).await?);
+        Ok::<_, tidemark_service::Error>(Row { status, chart, custom })
+    }));
+    let (custom, built_in): (Vec<_>, Vec<_>) = shown.await?.into_iter().partition(|row| row.custom.is_some());
+
     let content = move |visit: &Visit| {
+        let new = |primary| link_button(visit, Right::EditMonitors, monitor_path(visit, "new"), "New monitor", primary);
+        let search = has_custom.then(|| {
+            view! { <form class="filters" role="search">{visit.query().field("find", "Find a monitor").placeholder("Find a monitor").input("search")}</form> }
+        });
+        let custom = match (has_custom, custom.is_empty()) {
+            (true, false) => rows(visit, &custom),
+            (true, true) => view! { <p class="padded muted">"No custom monitor matches."</p> }.into_any(),
+            (false, _) => {
+                let advice = view! { <p>"Watch any number in your warehouse, such as orders with no customer, or revenue today against usual."</p> {new(false)} };
+                empty(Icon::Insights, "No custom monitors yet", advice)
+            }
+        };
         view! {
-            {page_header(None, "Monitors", ())}
+            {page_header(None, "Monitors", new(true))}
             <div id="monitors" class="flow" data-live>
-                {card("Built in", view! { <span class="muted">"On for every connection from its first report"</span> }, rows(visit, &monitors))}
+                {card("Built in", view! { <span class="muted">"On for every connection from its first report"</span> }, rows(visit, &built_in))}
+                {card("Custom", search, custom)}
+                {pager(visit, &visit.path(Section::Monitors.path()), next)}
             </div>
         }
         .into_any()
@@ -25,19 +66,25 @@ pub async fn page(visit: Visit) -> PageResult {
     visit.page(Section::Monitors, "Monitors", content).await
 }
 
-fn rows(visit: &Visit, monitors: &[(Chart, MonitorStatus)]) -> AnyView {
-    let row = |(chart, status): &(Chart, MonitorStatus)| {
+fn rows(visit: &Visit, monitors: &[Row]) -> AnyView {
+    let row = |Row { status, chart, custom }: &Row| {
         let MonitorStatus { monitor, standing, .. } = status;
-        let purpose = BuiltIn::of(monitor.kind).map(|built_in| capitalized(built_in.alerts_when));
+        let built_in = BuiltIn::of(monitor.kind).map(|built_in| capitalized(built_in.alerts_when));
+        let custom_purpose = custom
+            .as_ref()
+            .map(|custom| format!("{}, checked {}", purpose(custom), custom.definition.cadence.describe()));
         view! {
             <li data-testid="monitor">
                 <div class="about">
                     <a class="headline" href=monitor_path(visit, &monitor.slug)>{monitor.name.clone()}</a>
-                    <p class="muted">{purpose}</p>
+                    <p class="muted">{built_in.or(custom_purpose)}</p>
                 </div>
                 <div class="about">
-                    <p class="meta">{state_badge(standing.state)} <span>{counts(status)}</span></p>
-                    <p class="muted">{reason(visit, standing)}</p>
+                    <p class="meta">
+                        {state_badge(standing.state)}
+                        {custom.as_ref().and_then(|custom| custom.trend).map_or_else(|| counts(status).into_any(), trend_words)}
+                    </p>
+                    <p class="muted reason">{reason(visit, standing)}</p>
                 </div>
                 <div class="muted when">{standing.checked_at.map(|at| ("Checked ", relative(visit, at)))}</div>
                 <div class="picture">{charts::draw(chart, Size::Small, visit.zone(), None)}</div>

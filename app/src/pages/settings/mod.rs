@@ -2,6 +2,7 @@
 
 mod environments;
 mod tokens;
+mod warehouses;
 
 use axum::Router;
 use leptos::prelude::*;
@@ -11,10 +12,10 @@ use crate::{
     web::{Site, Visit},
 };
 
-const TABS: &[(&str, &str)] = &[("environments", "Environments"), ("tokens", "Tokens")];
+const TABS: &[(&str, &str)] = &[("environments", "Environments"), ("warehouses", "Warehouses"), ("tokens", "Tokens")];
 
 pub fn routes() -> Router<Site> {
-    Router::new().merge(environments::routes()).merge(tokens::routes())
+    Router::new().merge(environments::routes()).merge(warehouses::routes()).merge(tokens::routes())
 }
 
 /// The heading and tabs of every settings page. `current` is the last part of its path.

@@ -80,7 +80,10 @@ fn repairs(kind: MonitorKind, value: f64) -> bool {
 }
 
 fn headline(kind: MonitorKind, subject: &str, point: &Point) -> String {
-    let (low, high) = (point.low.unwrap_or(0.0).ceil(), point.high.unwrap_or(0.0).floor());
+    // Whole numbers, but never rounded onto the value that lies outside them.
+    let (low, high) = (point.low.unwrap_or(0.0), point.high.unwrap_or(0.0));
+    let low = if low.round() == point.value { low.ceil() } else { low.round() };
+    let high = if high.round() == point.value || high < 1.0 { high.floor() } else { high.round() };
     match kind {
         MonitorKind::Volume if point.value == 0.0 => {
             format!(

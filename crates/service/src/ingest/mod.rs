@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use tidemark_connectors::reports;
 use tidemark_core::{failures, report::SyncReport};
-use tidemark_store::{MonitorKind, NamedAnomaly, Right};
+use tidemark_store::{JobKind, MonitorKind, NamedAnomaly, Right};
 
 use self::{arrivals::Arrival, watched::Watched};
 use crate::{
@@ -30,9 +30,15 @@ impl Service {
 
         let mut ledger = self.ledger(environment).await?;
         let built_ins = BuiltIns::load(&mut ledger.db, &ledger.environment).await?;
+        let followers = ledger.db.monitors_after_syncs(environment).await?;
         for (name, reports) in by_connection {
             let mut watched = Watched::load(&mut ledger, &built_ins, name).await?;
             let arrivals = arrivals::store(&mut ledger.db, &watched.connection, reports).await?;
+            if arrivals.iter().any(|arrival| arrival.succeeded() && !arrival.late && !arrival.repeat) {
+                for (_, monitor) in followers.iter().filter(|(connection, _)| *connection == watched.connection.id) {
+                    ledger.db.schedule(JobKind::Check, monitor.0, ledger.now).await?;
+                }
+            }
             if !arrivals.is_empty() {
                 judge(&mut ledger, &mut watched, &arrivals).await?;
                 watched.save(&mut ledger).await?;

@@ -2,12 +2,16 @@
 
 use jiff::Timestamp;
 use tidemark_core::{Judge, Rule, Sensitivity};
-use tidemark_store::{Environment, Monitor, Outcome, Override, Resolution, Right, StoredSeries, Within};
+use tidemark_store::{
+    Environment, JobKind, Monitor, MonitorKind, Outcome, Override, Resolution, Right, StoredSeries, Within,
+};
 
 use super::{BuiltIn, BuiltIns, Mute, connection_named, monitor_by_slug};
 use crate::{
-    Access, Error, Result, Service,
+    Access, Error, MonitorSpec, Result, Service,
     audit::{Changes, or_word},
+    custom::redefine,
+    error::one_line,
     ledger::Ledger,
 };
 
@@ -45,9 +49,16 @@ impl Effective {
 /// Fields that are None stay as they are.
 #[derive(Debug, Clone, Default)]
 pub struct MonitorPatch {
+    /// The name and the spec are for a custom monitor.
+    pub name: Option<String>,
+    pub spec: Option<MonitorSpec>,
     pub enabled: Option<bool>,
     /// `Some(None)` goes back to the environment's.
     pub sensitivity: Option<Option<Sensitivity>>,
+}
+
+impl MonitorPatch {
+    pub(crate) const LONGEST_NAME: usize = 200;
 }
 
 /// Fields that are None are inherited.
@@ -73,12 +84,36 @@ impl Service {
         let environment = access.require(Right::EditMonitors)?;
         let mut ledger = self.ledger(environment).await?;
         let mut monitor = monitor_by_slug(&mut ledger.db, environment, slug).await?;
-        check_sensitivity(&monitor, patch.sensitivity.flatten())?;
+        let changes = self.patch_monitor(&mut ledger, access, &mut monitor, patch).await?;
+        self.settings_changed(ledger, access, &monitor, changes.of(&monitor.name)).await
+    }
+
+    /// The one way in for a monitor's settings, be it new or not.
+    pub(crate) async fn patch_monitor(
+        &self,
+        ledger: &mut Ledger,
+        access: &Access,
+        monitor: &mut Monitor,
+        patch: MonitorPatch,
+    ) -> Result<Changes> {
+        check_sensitivity(monitor, patch.sensitivity.flatten())?;
+        let name = patch.name.map(|name| one_line("name", &name, MonitorPatch::LONGEST_NAME)).transpose()?;
+        let is_custom = monitor.kind == MonitorKind::Custom;
+        if !is_custom && name.as_ref().is_some_and(|name| *name != monitor.name) {
+            return Err(Error::invalid("name", "A built-in monitor cannot be renamed."));
+        }
+        if is_custom && !monitor.enabled && patch.enabled == Some(true) {
+            ledger.db.schedule(JobKind::Check, monitor.id.0, ledger.now).await?;
+        }
         let mut changes = Changes::default();
+        changes.set("name", &mut monitor.name, name, String::clone);
         changes.set("switch", &mut monitor.enabled, patch.enabled, on_or_off);
         changes.set("sensitivity", &mut monitor.sensitivity, patch.sensitivity, or_word("inherited"));
-        ledger.db.save_monitor(&monitor).await?;
-        self.settings_changed(ledger, access, &monitor, changes.of(&monitor.name)).await
+        if let Some(spec) = patch.spec {
+            changes.note(redefine(ledger, access, monitor, &spec).await?);
+        }
+        ledger.db.save_monitor(monitor).await?;
+        Ok(changes)
     }
 
     pub async fn override_monitor(
@@ -157,7 +192,7 @@ impl Service {
                 ledger.abandon(found.anomaly, Resolution::SwitchedOff, access.actor().name()).await?;
             }
         }
-        if monitor.kind == tidemark_store::MonitorKind::Freshness {
+        if monitor.kind == MonitorKind::Freshness {
             ledger.db.make_freshness_due(environment, ledger.now).await?;
         }
         self.audit(&mut ledger.db, access, "Changed a monitor", detail).await?;

@@ -116,7 +116,9 @@ impl Survey {
         let with = |outcome| groups.iter().find(|group| group.outcome == outcome);
         let of_group = |state, group: &OutcomeGroup| (state, group.reason.clone(), Some(group.series_id));
 
-        let (mut state, mut reason, series) = if let Some(group) = with(Outcome::Error) {
+        let (mut state, mut reason, series) = if let Some(group) = with(Outcome::Paused) {
+            of_group(MonitorState::Paused, group)
+        } else if let Some(group) = with(Outcome::Error) {
             of_group(MonitorState::Error, group)
         } else if let Some(NamedAnomaly { anomaly, .. }) = anomalies.last() {
             let others =
@@ -134,7 +136,7 @@ impl Survey {
         let mute = settings.mute_at(self.now);
         if !settings.enabled {
             (state, reason) = (MonitorState::Off, None);
-        } else if mute.is_some() {
+        } else if mute.is_some() && state != MonitorState::Paused {
             state = MonitorState::Muted;
         }
         let checked_at = groups.iter().filter_map(|group| group.checked_at).max();

@@ -48,7 +48,7 @@ pub async fn run(args: Args, real: &Storage) -> Result<()> {
     }
     let folder = tempfile::Builder::new().prefix("tidemark-demo-").tempdir();
     let folder = folder.context("cannot make a temporary folder for the demo")?;
-    let storage = Storage { data_dir: folder.path().join("data"), database_url: None };
+    let storage = Storage { data_dir: folder.path().join("data"), database_url: None, secret_key: None };
     let (listener, config) = args.server.prepare(storage.config()?).await?;
     let password = password(&listener, &config.public_url)?;
 

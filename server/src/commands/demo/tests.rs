@@ -23,7 +23,7 @@ async fn anomalies(service: &Service, access: &Access) -> Result<Vec<NamedAnomal
 async fn finds_what_was_planted(start: &str) -> Result<()> {
     let start: Timestamp = start.parse()?;
     let (folder, clock) = (tempfile::tempdir()?, Clock::stopped_at(start));
-    let storage = Storage { data_dir: folder.path().to_owned(), database_url: None };
+    let storage = Storage { data_dir: folder.path().to_owned(), database_url: None, secret_key: None };
     let config = Config { clock: clock.clone(), ..storage.config()? };
     let Demo { people, mut feeds, .. } = Demo::seed(&config, LOCAL_PASSWORD).await?;
     let service = config::open(config).await?;

@@ -1,0 +1,194 @@
+//! A custom monitor's page.
+
+use leptos::prelude::*;
+use tidemark_core::{Verdict, trend::Trend, words};
+use tidemark_service::{
+    AnomalyQuery, Chart, CustomOverview, CustomSummary, MonitorPatch, MonitorState, MonitorStatus, PastCheck, Unit,
+    store::{Paging, Right, Subject},
+};
+
+use super::{monitor_path, mute::mute_form, mute_banner};
+use crate::{
+    charts::{self, Size, range_words},
+    pages::{anomalies, queries::query_path},
+    ui::{
+        Icon, Tone, action_form, banner, capitalized, card, empty, facts, link, link_button, menu, moment, page_header,
+        relative, shell::Section, state_badge, table,
+    },
+    web::{Fields, PageResult, Visit},
+};
+
+const RECENT_ANOMALIES: usize = 5;
+
+pub async fn show(visit: &Visit, status: MonitorStatus, summary: CustomSummary) -> PageResult {
+    let (service, access, slug) = (visit.service(), visit.access(), &status.monitor.slug);
+    let overview = service.custom_overview(access, slug).await?;
+    let query = AnomalyQuery { monitor: Some(slug.clone()), ..AnomalyQuery::default() };
+    let recent = service.charted_anomalies(access, &query, Paging::first(RECENT_ANOMALIES)).await?.items;
+    let title = status.monitor.name.clone();
+    let content = move |visit: &Visit| {
+        let MonitorStatus { monitor, standing, .. } = &status;
+        let all =
+            link(visit.path(&format!("{}?status=all&monitor={}", Section::Anomalies.path(), monitor.slug)), "See all");
+        let history = match &overview.chart {
+            Chart::Values(checks, _) if checks.iter().any(|check| check.value.is_some()) => {
+                view! { <div class="padded">{charts::draw(&overview.chart, Size::Large, visit.zone(), None)}</div> }
+                    .into_any()
+            }
+            _ => empty(Icon::Clock, "No value yet", view! { <p>"Each check adds a point here."</p> }),
+        };
+        view! {
+            <div id="custom-monitor" class="flow" data-live>
+                {page_header(Some(("Monitors", visit.path(Section::Monitors.path()))), &monitor.name, actions(visit, &status))}
+                <p class="meta">
+                    {state_badge(standing.state)}
+                    <span class="part">{purpose(&summary)}</span>
+                    {standing.reason.clone().filter(|_| standing.state == MonitorState::Learning).map(|reason| view! { <span class="part">{reason}</span> })}
+                </p>
+                {notices(visit, &status, &summary)}
+                {card("Last 30 days", summary.trend.map(trend_words), history)}
+                {(!recent.is_empty()).then(|| card("Recent anomalies", all, anomalies::rows(visit, &recent, None)))}
+                <div class="columns even">
+                    {checks_card(visit, &overview.checks)}
+                    {definition_card(visit, &summary, &overview)}
+                </div>
+            </div>
+        }
+        .into_any()
+    };
+    visit.page(Section::Monitors, &title, content).await
+}
+
+pub fn purpose(summary: &CustomSummary) -> String {
+    format!("Alerts when the value {}", summary.definition.rule.describe())
+}
+
+pub fn trend_words(trend: Trend) -> AnyView {
+    view! { <span class="muted" data-testid="trend">{trend.describe()}</span> }.into_any()
+}
+
+fn actions(visit: &Visit, MonitorStatus { monitor, standing, .. }: &MonitorStatus) -> AnyView {
+    let path = monitor_path(visit, &monitor.slug);
+    let post =
+        |action: &str, buttons: AnyView| action_form(visit, Right::EditMonitors, format!("{path}/{action}"), buttons);
+    let switch = view! {
+        <button name="enabled" value=(!monitor.enabled).to_string()>{if monitor.enabled { "Switch off" } else { "Switch on" }}</button>
+    };
+    let delete = view! {
+        <p class="heading">"Its history and anomalies go with it."</p>
+        <form method="post" action=format!("{path}/delete")><button class="danger">"Delete for good"</button></form>
+    };
+    view! {
+        {monitor.enabled.then(|| post("run", view! { <button>"Run now"</button> }.into_any()))}
+        {mute_form(visit, &monitor.slug, None, standing.mute)}
+        {post("switch", switch.into_any())}
+        {link_button(visit, Right::EditMonitors, format!("{}?copy={}", monitor_path(visit, "new"), monitor.slug), "Copy", false)}
+        {match visit.lacks(Right::EditMonitors) {
+            None => menu("Delete".into_any(), delete.into_any()),
+            Some(lack) => view! { <button disabled title=lack>"Delete"</button> }.into_any(),
+        }}
+        {link_button(visit, Right::EditMonitors, format!("{path}/edit"), "Edit", true)}
+    }
+    .into_any()
+}
+
+fn notices(visit: &Visit, MonitorStatus { standing, .. }: &MonitorStatus, summary: &CustomSummary) -> AnyView {
+    let reason = view! { <p class="verbatim">{standing.reason.clone()}</p> };
+    let trouble = match standing.state {
+        MonitorState::Error => Some(banner(Tone::Bad, Icon::Cross, reason)),
+        MonitorState::Paused => Some(banner(Tone::Warn, Icon::Pause, reason)),
+        MonitorState::NoData => Some(banner(Tone::Quiet, Icon::Dashed, reason)),
+        _ => None,
+    };
+    let waiting = summary.waiting_since.map(|since| {
+        banner(
+            Tone::Quiet,
+            Icon::Clock,
+            (
+                "Another process has held the warehouse's file since ",
+                moment(visit, since),
+                ". The check is waiting for it.",
+            ),
+        )
+    });
+    let replaying = summary
+        .replaying
+        .then(|| banner(Tone::Info, Icon::Clock, "The past is being replayed, and becomes its baseline."));
+    (
+        trouble,
+        waiting,
+        replaying,
+        mute_banner(visit, standing.mute),
+        crate::ui::missing_right(visit.lacks(Right::EditMonitors)),
+    )
+        .into_any()
+}
+
+fn checks_card(visit: &Visit, checks: &[PastCheck]) -> AnyView {
+    let row = |PastCheck { check, error }: &PastCheck| {
+        let state = match (check.verdict, error) {
+            (_, Some(_)) => MonitorState::Error,
+            (Verdict::Ok, _) => MonitorState::Ok,
+            (Verdict::Alerting, _) => MonitorState::Alerting,
+            (Verdict::Learning, _) => MonitorState::Learning,
+            (Verdict::NoData, _) => MonitorState::NoData,
+        };
+        view! {
+            <tr>
+                <td class="tight">{moment(visit, check.at)}</td>
+                <td class="tight">{state_badge(state)}</td>
+                <td class="number">{check.value.map_or("–".to_owned(), words::number)}</td>
+                <td class="muted">{error.clone().or_else(|| range_words(check.low, check.high, Unit::Number))}</td>
+            </tr>
+        }
+    };
+    match checks.is_empty() {
+        true => card("Latest checks", (), view! { <p class="padded muted">"The first check is on its way."</p> }),
+        false => card(
+            "Latest checks",
+            (),
+            table("Latest checks", &["When", "Result", "#Value", "Expected"], checks.iter().map(row)),
+        ),
+    }
+}
+
+fn definition_card(visit: &Visit, summary: &CustomSummary, overview: &CustomOverview) -> AnyView {
+    let CustomSummary { definition, spec, next_check_at, .. } = summary;
+    let query = match &definition.subject {
+        Subject::Query { query, .. } => spec.query.as_ref().map(|name| link(query_path(visit, *query), name)),
+        Subject::Table { .. } => None,
+    };
+    let cadence = capitalized(definition.cadence.describe())
+        + &spec.after_connection.as_ref().map(|name| format!(" of {name}")).unwrap_or_default();
+    let dimensions: Vec<_> = definition.dimensions.iter().map(|dimension| dimension.name.as_str()).collect();
+    let all = facts(vec![
+        ("Warehouse", Some(overview.warehouse.clone().into_any())),
+        ("Saved query", query),
+        ("Column", spec.column.clone().map(IntoAny::into_any)),
+        ("Checked", Some(cadence.into_any())),
+        ("Next check", next_check_at.map(|at| relative(visit, at))),
+        ("Drills down by", (!dimensions.is_empty()).then(|| dimensions.join(", ").into_any())),
+    ]);
+    card(
+        "Definition",
+        (),
+        view! { <div class="padded flow">{all} <pre class="output" tabindex="0">{overview.sql.clone()}</pre></div> },
+    )
+}
+
+pub async fn run_now(visit: Visit, form: Fields) -> PageResult {
+    visit.service().run_now(visit.access(), visit.param("slug")).await?;
+    visit.back(&form, "Checked.")
+}
+
+pub async fn switch(visit: Visit, form: Fields) -> PageResult {
+    let enabled = form.required("enabled")?;
+    let patch = MonitorPatch { enabled: Some(enabled), ..MonitorPatch::default() };
+    visit.service().update_monitor(visit.access(), visit.param("slug"), patch).await?;
+    visit.back(&form, if enabled { "Switched on." } else { "Switched off." })
+}
+
+pub async fn delete(visit: Visit) -> PageResult {
+    visit.service().delete_monitor(visit.access(), visit.param("slug")).await?;
+    visit.done(&visit.path(Section::Monitors.path()), "Deleted.")
+}

@@ -1,0 +1,137 @@
+//! Making, copying and editing a custom monitor.
+
+use std::time::Duration;
+
+use leptos::prelude::*;
+use tidemark_core::{Direction, RuleName};
+use tidemark_service::{Error, Timing, store::Right};
+
+use super::{
+    backtest, custom_backtest,
+    custom_fields::{self, FROM_QUERY, FROM_TABLE},
+    custom_form::{self, Offers},
+    monitor_path,
+};
+use crate::{
+    ui::{Icon, empty, link_button, page_header, shell::Section},
+    web::{Fields, PageResult, Visit},
+};
+
+/// Table names are only suggestions, and not worth waiting for.
+const WAIT_FOR_TABLES: Duration = Duration::from_secs(1);
+
+pub async fn stored(visit: &Visit, slug: &str) -> Result<Fields, Error> {
+    let monitor = visit.service().monitor(visit.access(), slug).await?.monitor;
+    let summary = visit.service().custom_summary(visit.access(), &monitor).await?;
+    let summary = summary.ok_or_else(|| Error::NotFound(format!("custom monitor “{slug}”")))?;
+    Ok(custom_fields::stored(&monitor, summary.spec))
+}
+
+/// Starts from `?copy=SLUG`, from `?query=ID&column=NAME`, or from nothing.
+pub async fn new(visit: Visit) -> PageResult {
+    let asked = visit.query();
+    if let Some(original) = asked.given("copy") {
+        let form = stored(&visit, original).await?;
+        let name = format!("Copy of {}", form.get("name"));
+        return show(&visit, form.with("name", name), None).await;
+    }
+    let queries = visit.service().saved_queries(visit.access()).await?;
+    let query = queries.iter().find(|query| query.id.to_string() == asked.get("query")).map(|query| &query.name);
+    let form = Fields::default()
+        .with_some("name", query)
+        .with("source", if queries.is_empty() { FROM_TABLE } else { FROM_QUERY })
+        .with_some("query", query)
+        .with("column", asked.get("column"))
+        .with("expression", "count(*)")
+        .with("rule", RuleName::Unusual)
+        .with("direction", Direction::Both)
+        .with("schedule", Timing::default())
+        .with("daily_at", "08:00");
+    show(&visit, form, None).await
+}
+
+pub async fn edit(visit: Visit) -> PageResult {
+    let slug = visit.param("slug");
+    show(&visit, stored(&visit, slug).await?.with("editing", slug), Some(slug.to_owned())).await
+}
+
+async fn offers(visit: &Visit, form: &Fields) -> Result<Offers, Error> {
+    let (service, access) = (visit.service(), visit.access());
+    let warehouses = service.warehouse_names(access).await?;
+    let mut tables = Vec::new();
+    if let Some((id, _)) = warehouses.iter().find(|(_, name)| name == form.get("warehouse")).or(warehouses.first())
+        && let Ok(Ok(catalog)) = tokio::time::timeout(WAIT_FOR_TABLES, service.catalog(access, *id)).await
+    {
+        tables.extend(catalog.into_iter().map(|table| table.name));
+    }
+    Ok(Offers {
+        queries: service.saved_queries(access).await?.into_iter().map(|query| query.name).collect(),
+        warehouses: warehouses.into_iter().map(|(_, name)| name).collect(),
+        connections: service.connection_names(access).await?,
+        tables,
+    })
+}
+
+async fn show(visit: &Visit, form: Fields, slug: Option<String>) -> PageResult {
+    let (offers, drawing) = tokio::join!(offers(visit, &form), custom_backtest::draw(visit, &form));
+    let offers = offers?;
+    let title = if slug.is_some() { "Edit monitor" } else { "New monitor" };
+    let content = move |visit: &Visit, form: &Fields| {
+        let (parent, action) = match &slug {
+            Some(slug) => {
+                (("Back to the monitor", monitor_path(visit, slug)), format!("{}/edit", monitor_path(visit, slug)))
+            }
+            None => (("Monitors", visit.path(Section::Monitors.path())), monitor_path(visit, "new")),
+        };
+        let body = if offers.warehouses.is_empty() && slug.is_none() {
+            let add = link_button(visit, Right::Manage, visit.path("/settings/warehouses"), "Add a warehouse", true);
+            let advice = view! { <p>"A custom monitor watches a number in your warehouse, so Tidemark needs to know where that is."</p> {add} };
+            view! { <div class="card">{empty(Icon::Plug, "First, a warehouse", advice)}</div> }.into_any()
+        } else {
+            view! {
+                <div class="columns form-first">
+                    <div class="card padded">{custom_form::view(visit, form, &offers, action, slug.as_deref())}</div>
+                    {backtest::card(visit, drawing)}
+                </div>
+            }
+            .into_any()
+        };
+        (page_header(Some(parent), title, ()), body).into_any()
+    };
+    visit.form_page(Section::Monitors, title, form, content).await
+}
+
+/// For both forms: only that of an existing monitor has a slug in its address.
+pub async fn save(visit: Visit, form: Fields) -> PageResult {
+    visit.access().require(Right::EditMonitors)?;
+    let slug = Some(visit.param("slug").to_owned()).filter(|slug| !slug.is_empty());
+    match apply(&visit, &form, slug.as_deref()).await {
+        Ok(Outcome::Saved(slug)) => visit.done(&monitor_path(&visit, &slug), "Saved."),
+        Ok(Outcome::Redraw) => show(&visit, form, slug).await,
+        Ok(Outcome::AskFirst) => show(&visit, form.with("new_baseline", true), slug).await,
+        Err(error) => show(&visit, form.refused(error)?, slug).await,
+    }
+}
+
+enum Outcome {
+    Saved(String),
+    Redraw,
+    AskFirst,
+}
+
+async fn apply(visit: &Visit, form: &Fields, slug: Option<&str>) -> Result<Outcome, Error> {
+    let (service, access) = (visit.service(), visit.access());
+    if form.get("intent") == custom_backtest::CANCEL {
+        service.cancel_replay(access, &custom_fields::spec(form)?).await?;
+    }
+    if form.has("intent") {
+        return Ok(Outcome::Redraw);
+    }
+    let patch = custom_fields::patch(form)?;
+    let Some(slug) = slug else { return Ok(Outcome::Saved(service.create_monitor(access, None, patch).await?)) };
+    if !form.has("new_baseline") && service.starts_new_baseline(access, slug, &custom_fields::spec(form)?).await? {
+        return Ok(Outcome::AskFirst);
+    }
+    service.update_monitor(access, slug, patch).await?;
+    Ok(Outcome::Saved(slug.to_owned()))
+}

@@ -1,0 +1,159 @@
+//! The custom monitor's form. It reads top to bottom as a sentence, and the style sheet hides what does not apply.
+
+use leptos::prelude::*;
+use tidemark_core::{Direction, RuleName, custom::Window};
+use tidemark_service::{MonitorSpec, Timing, store::Right};
+
+use super::{
+    backtest::FORM,
+    built_in_form::{SENSITIVITY_HINT, sensitivity_choices},
+    custom_fields::{FROM_QUERY, FROM_TABLE, companion_name, companion_sql, companions},
+};
+use crate::{
+    ui::{Icon, Tone, banner, choice, hidden, link},
+    web::{Fields, Visit},
+};
+
+/// What the form offers to choose from.
+#[derive(Default)]
+pub struct Offers {
+    pub queries: Vec<String>,
+    pub warehouses: Vec<String>,
+    pub connections: Vec<String>,
+    pub tables: Vec<String>,
+}
+
+pub const NEW_BASELINE: &str =
+    "This changes what is measured, so saving starts a new baseline and closes any open anomaly.";
+
+pub fn part(title: &'static str, content: impl IntoView + 'static) -> AnyView {
+    view! { <section class="part"><h2>{title}</h2> {content.into_any()}</section> }.into_any()
+}
+
+/// `slug` is that of the monitor being edited.
+pub fn view(visit: &Visit, form: &Fields, offers: &Offers, action: String, slug: Option<&str>) -> AnyView {
+    let confirming = form.has("new_baseline");
+    let controls = view! {
+        // Enter presses a form's first button, which must not be one of the backtest's.
+        <button class="unseen" tabindex="-1" aria-hidden="true"></button>
+        {slug.map(|slug| hidden("editing", slug))}
+        {form.field("name", "Name").placeholder("Orders with no customer").required().text()}
+        {part("Watch", watch(visit, form, offers))}
+        {part("Alert when the value", rule(visit, form))}
+        {part("Check", schedule(visit, form, offers))}
+        {part("When it alerts, drill down by", drill_down(visit, form))}
+        {confirming.then(|| (hidden("new_baseline", true), banner(Tone::Warn, Icon::Alert, NEW_BASELINE)))}
+        <div class="row">
+            <button class="primary" autofocus=confirming>{if confirming { "Save and start a new baseline" } else { "Save" }}</button>
+            <button class="without-script" name="intent" value="preview" formnovalidate>"Redraw the backtest"</button>
+        </div>
+    };
+    form.form(FORM, action, visit.lacks(Right::EditMonitors), controls)
+}
+
+fn named(names: &[String]) -> impl Iterator<Item = (String, String)> {
+    names.iter().map(|name| choice(name, name))
+}
+
+fn watch(visit: &Visit, form: &Fields, offers: &Offers) -> AnyView {
+    let windows = [
+        choice(Window::Everything, "Everything so far"),
+        choice(Window::Today, "Today so far"),
+        choice(Window::LastDay, "The last whole day"),
+        choice(Window::SinceLastCheck, "Since the last check"),
+    ];
+    let write_one = offers.queries.is_empty().then(|| view! { <p class="hint">"There is no saved query yet. " {link(visit.path("/queries/new"), "Write one")}</p> });
+    view! {
+        {form.field("source", "Source").segments([choice(FROM_QUERY, "A saved query"), choice(FROM_TABLE, "A table")])}
+        <div class="pair for-query">
+            {form.field("query", "Saved query").select(std::iter::once(choice("", "Choose…")).chain(named(&offers.queries)))}
+            {form.field("column", "Column").hint("Of its first row.").text()}
+            {write_one}
+        </div>
+        <div class="pair for-table">
+            {form.field("warehouse", "Warehouse").select(named(&offers.warehouses))}
+            {form.field("table", "Table").placeholder("orders").suggesting(offers.tables.clone())}
+        </div>
+        <div class="pair for-table code">
+            {form.field("expression", "Expression").placeholder("sum(amount)").text()}
+            {form.field("filter", "Filter (optional)").placeholder("status = 'paid'").text()}
+        </div>
+        <div class="pair for-table">
+            {form.field("time_column", "Time column (optional)").placeholder("created_at").hint("With one, the past can be replayed.").text()}
+            {form.field("window", "Window").select(windows)}
+        </div>
+        <div class="for-table">{crate::ui::missing_right(visit.lacks(Right::Sql))}</div>
+    }
+    .into_any()
+}
+
+fn rule_label(rule: RuleName) -> &'static str {
+    match rule {
+        RuleName::Above => "is above a number",
+        RuleName::Below => "is below a number",
+        RuleName::PriorPeriod => "differs from the last run",
+        RuleName::WeekOverWeek => "differs from a week ago",
+        RuleName::Rolling7DayAvg => "differs from the mean of the last 7",
+        RuleName::Rolling30DayAvg => "differs from the mean of the last 30",
+        _ => "is outside its usual range",
+    }
+}
+
+fn rule(visit: &Visit, form: &Fields) -> AnyView {
+    let directions = [
+        choice(Direction::Both, "Either way"),
+        choice(Direction::Rises, "Rises only"),
+        choice(Direction::Drops, "Drops only"),
+    ];
+    let sensitivities = sensitivity_choices(visit.access().environment().sensitivity);
+    view! {
+        <div class="pair">
+            {form.field("rule", "Rule").select(MonitorSpec::RULES.map(|rule| choice(rule, rule_label(rule))))}
+            <div class="for-threshold">{form.field("threshold", "Threshold").text()}</div>
+        </div>
+        <div class="for-direction">{form.field("direction", "Direction").segments(directions)}</div>
+        <div class="for-range">{form.field("sensitivity", "Sensitivity").hint(SENSITIVITY_HINT).segments(sensitivities)}</div>
+    }
+    .into_any()
+}
+
+fn schedule(visit: &Visit, form: &Fields, offers: &Offers) -> AnyView {
+    let timings = [
+        choice(Timing::FiveMinutes, "Every 5 minutes"),
+        choice(Timing::FifteenMinutes, "Every 15 minutes"),
+        choice(Timing::Hour, "Every hour"),
+        choice(Timing::SixHours, "Every 6 hours"),
+        choice(Timing::Daily, "Once a day"),
+        choice(Timing::AfterSync, "After each sync of a connection"),
+    ];
+    view! {
+        <div class="pair">
+            {form.field("schedule", "How often").select(timings)}
+            <div class="for-daily">{form.field("daily_at", &format!("At ({})", visit.access().environment().time_zone)).input("time")}</div>
+            <div class="for-sync">{form.field("after_connection", "Connection").select(named(&offers.connections))}</div>
+        </div>
+    }
+    .into_any()
+}
+
+fn drill_down(visit: &Visit, form: &Fields) -> AnyView {
+    let companion = |index: usize| {
+        let example = "SELECT country, sum(amount) FROM orders GROUP BY 1";
+        view! {
+            {form.field(&companion_name(index), "Dimension (optional)").placeholder("country").text()}
+            <div class="code">
+                {form.field(&companion_sql(index), "Companion query").placeholder(example).hint("It returns each group and its value.").area(2)}
+            </div>
+        }
+    };
+    let hint = "One column or expression a line. The three groups that moved most are shown with the anomaly.";
+    view! {
+        <div class="for-table code">{form.field("dimensions", "Dimensions (optional)").placeholder("country").hint(hint).area(2)}</div>
+        <div class="for-query flow">
+            {form.error_at("dimensions").map(|cause| view! { <p class="error" role="alert">{cause}</p> })}
+            {(0..=companions(form)).map(companion).collect_view()}
+            {crate::ui::missing_right(visit.lacks(Right::Sql))}
+        </div>
+    }
+    .into_any()
+}

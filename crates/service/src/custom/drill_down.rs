@@ -1,0 +1,116 @@
+//! Which groups moved a value: each dimension now, against the baseline's period.
+
+use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
+use tidemark_core::{
+    Point,
+    custom::AsOf,
+    drill_down::{self, DrillDown, Group, Ranking},
+};
+use tidemark_store::{Dimension, Snapshot};
+use tidemark_warehouse::{self as warehouse, Target};
+
+use super::check::Check;
+use crate::{Result, Service};
+
+pub const SNAPSHOTS_KEPT: SignedDuration = SignedDuration::from_hours(32 * 24);
+
+#[derive(Debug, Clone, Copy)]
+pub enum EarlierSide {
+    Replay(Timestamp),
+    Snapshot(Timestamp),
+    None,
+}
+
+/// What the warehouse groups on. Snapshots are kept under it, so an edited dimension is not compared with its old self.
+fn grouping(dimension: &Dimension) -> &str {
+    dimension.sql.as_deref().unwrap_or(&dimension.name)
+}
+
+fn replayable(check: &Check) -> bool {
+    let companion_replays = |dimension: &Dimension| dimension.sql.as_deref().map(warehouse::uses_now);
+    check
+        .custom
+        .definition
+        .dimensions
+        .iter()
+        .all(|each| companion_replays(each).unwrap_or(check.resolved.measure.replayable()))
+}
+
+impl Service {
+    pub(super) async fn earlier_side(&self, check: &Check, history: &[Point]) -> Result<EarlierSide> {
+        if replayable(check) {
+            return Ok(EarlierSide::Replay(drill_down::compared_at(&check.judge, history, check.as_of.now)));
+        }
+        let taken = self.store.read().snapshot_times(check.series.id).await?;
+        Ok(drill_down::choose_snapshot(&check.judge, history, check.as_of.now, &taken)
+            .map_or(EarlierSide::None, EarlierSide::Snapshot))
+    }
+
+    /// A dimension that fails says so, and neither the others nor the alert suffer.
+    pub(super) async fn drill_down(&self, check: &Check, target: &Target, earlier: EarlierSide) -> Result<DrillDown> {
+        let AsOf { now, previous } = check.as_of;
+        let earlier_groups = async {
+            Ok::<_, crate::Error>(match earlier {
+                EarlierSide::Replay(at) => {
+                    let as_of = AsOf { now: at, previous: at - now.duration_since(previous) };
+                    Some((at, answered(check, self.groups(check, target, as_of).await)))
+                }
+                EarlierSide::Snapshot(at) => {
+                    self.store.read().snapshot(check.series.id, at).await?.map(|groups| (at, groups))
+                }
+                EarlierSide::None => None,
+            })
+        };
+        let (current, earlier) = tokio::join!(self.groups(check, target, check.as_of), earlier_groups);
+        let earlier = earlier?.filter(|(_, groups)| {
+            check.custom.definition.dimensions.iter().any(|each| groups.contains_key(grouping(each)))
+        });
+
+        let rank = |(dimension, current): (&Dimension, std::result::Result<Vec<Group>, warehouse::Error>)| {
+            let before = earlier.as_ref().and_then(|(_, groups)| groups.get(grouping(dimension)));
+            let (contributors, groups, error) = match current {
+                Ok(current) => (drill_down::rank(&current, before.map(Vec::as_slice)), current.len(), None),
+                Err(error) => (Vec::new(), 0, Some(error.to_string())),
+            };
+            Ranking { dimension: dimension.name.clone(), contributors, groups, error }
+        };
+        let rankings = check.custom.definition.dimensions.iter().zip(current).map(rank).collect();
+        Ok(DrillDown { compared_at: earlier.map(|(at, _)| at), rankings })
+    }
+
+    /// Once a day, and only where the earlier side cannot be replayed.
+    pub(super) async fn snapshot_if_due(&self, check: &Check, target: &Target) -> Result<Option<Snapshot>> {
+        let day = |at: Timestamp| check.judge.zone.to_datetime(at).date();
+        if replayable(check)
+            || self.store.read().snapshot_times(check.series.id).await?.last().copied().map(day)
+                == Some(day(check.as_of.now))
+        {
+            return Ok(None);
+        }
+        let groups = self.groups(check, target, check.as_of).await;
+        let interrupted = groups
+            .iter()
+            .any(|result| matches!(result, Err(warehouse::Error::Busy | warehouse::Error::Unreachable(_))));
+        Ok((!interrupted).then(|| answered(check, groups)))
+    }
+
+    /// One answer for each dimension, in their order.
+    async fn groups(
+        &self,
+        check: &Check,
+        target: &Target,
+        as_of: AsOf,
+    ) -> Vec<std::result::Result<Vec<Group>, warehouse::Error>> {
+        let dimensions = check.custom.definition.dimensions.iter();
+        join_all(
+            dimensions.map(|dimension| self.runner.groups(target, &check.resolved.measure, grouping(dimension), as_of)),
+        )
+        .await
+    }
+}
+
+fn answered(check: &Check, groups: Vec<std::result::Result<Vec<Group>, warehouse::Error>>) -> Snapshot {
+    let by_dimension = check.custom.definition.dimensions.iter().zip(groups);
+    by_dimension.filter_map(|(dimension, groups)| Some((grouping(dimension).to_owned(), groups.ok()?))).collect()
+}

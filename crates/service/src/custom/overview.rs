@@ -1,0 +1,116 @@
+//! What there is to show about a custom monitor.
+
+use jiff::Timestamp;
+use tidemark_core::{Check, Lookback, Verdict, custom::AsOf, trend::Trend};
+use tidemark_store::{CustomMonitor, Definition, JobKind, Miss, Monitor, Right};
+
+use super::{MonitorSpec, Resolved, custom_part};
+use crate::{
+    Access, Chart, Error, Result, Service, Unit,
+    charts::{BACKTEST_SHOWN, as_drawn, with_misses},
+    monitors::monitor_by_slug,
+};
+
+const CHECKS_LISTED: usize = 12;
+
+#[derive(Debug, Clone)]
+pub struct CustomSummary {
+    pub definition: Definition,
+    pub spec: MonitorSpec,
+    pub trend: Option<Trend>,
+    /// Since when another process has held the warehouse's file.
+    pub waiting_since: Option<Timestamp>,
+    /// Its baseline is still being replayed.
+    pub replaying: bool,
+    pub next_check_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone)]
+pub struct PastCheck {
+    pub check: Check,
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct CustomOverview {
+    pub chart: Chart,
+    /// Newest first.
+    pub checks: Vec<PastCheck>,
+    /// What a check would run now.
+    pub sql: String,
+    pub warehouse: String,
+}
+
+impl From<Miss> for PastCheck {
+    fn from(Miss { at, error, .. }: Miss) -> Self {
+        Self {
+            check: Check {
+                at,
+                value: None,
+                verdict: Verdict::NoData,
+                low: None,
+                high: None,
+                baseline: None,
+                change_pct: None,
+            },
+            error,
+        }
+    }
+}
+
+impl Service {
+    /// None for a built-in monitor.
+    pub async fn custom_summary(&self, access: &Access, monitor: &Monitor) -> Result<Option<CustomSummary>> {
+        let environment = access.require(Right::View)?;
+        let mut db = self.store.read();
+        let Some(custom) = db.custom_monitor(monitor.id).await?.filter(|_| monitor.environment_id == environment)
+        else {
+            return Ok(None);
+        };
+        let CustomMonitor { definition, days, waiting_since, awaited_replay_id, .. } = custom;
+        Ok(Some(CustomSummary {
+            spec: MonitorSpec::of(&mut db, environment, &definition).await?,
+            trend: days.trend(&definition.rule, &access.environment().zone()),
+            waiting_since,
+            replaying: awaited_replay_id.is_some(),
+            next_check_at: db.job_due_at(JobKind::Check, monitor.id.0).await?.filter(|_| monitor.enabled),
+            definition,
+        }))
+    }
+
+    /// The latest checks, newest first.
+    pub async fn past_checks(&self, access: &Access, slug: &str, most: usize) -> Result<Vec<PastCheck>> {
+        let mut db = self.store.read();
+        let monitor = monitor_by_slug(&mut db, access.require(Right::View)?, slug).await?;
+        let series = custom_part(&mut db, &monitor).await?.series_id;
+        let points = db.points_around(series, Timestamp::MAX, most, 0).await?;
+        let mut checks: Vec<_> =
+            points.into_iter().map(|point| PastCheck { check: point.into(), error: None }).collect();
+        checks.extend(db.misses(series, Timestamp::MIN, Timestamp::MAX, most).await?.into_iter().map(PastCheck::from));
+        checks.sort_by_key(|past| std::cmp::Reverse(past.check.at));
+        checks.truncate(most);
+        Ok(checks)
+    }
+
+    pub async fn custom_overview(&self, access: &Access, slug: &str) -> Result<CustomOverview> {
+        let environment = access.require(Right::View)?;
+        let mut db = self.store.read();
+        let monitor = monitor_by_slug(&mut db, environment, slug).await?;
+        let custom = custom_part(&mut db, &monitor).await?;
+        let series = db.series(custom.series_id).await?.ok_or_else(|| Error::missing("such series"))?;
+        let resolved = Resolved::of(&mut db, environment, &custom.definition.subject).await?;
+
+        let now = series.checked_at.map_or(self.now(), |last| last.max(self.now()));
+        let shown = Lookback { span: BACKTEST_SHOWN, at_least: CHECKS_LISTED };
+        let points = db.histories(&[&series], shown, now, now).await?.remove(&series.id).unwrap_or_default();
+        let drawn = with_misses(&mut db, series.id, points.into_iter().map(as_drawn).collect()).await?;
+
+        let as_of = AsOf { now, previous: custom.measured_at.unwrap_or(now) };
+        Ok(CustomOverview {
+            chart: Chart::Values(drawn, Unit::Number),
+            checks: self.past_checks(access, slug, CHECKS_LISTED).await?,
+            sql: resolved.measure.sql(as_of, &access.environment().zone()),
+            warehouse: resolved.warehouse.name,
+        })
+    }
+}

@@ -1,0 +1,77 @@
+use std::time::Duration;
+
+use axum::{Json, Router, http::StatusCode, routing::post};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use tidemark_core::{Check, Sensitivity};
+use tidemark_service::{
+    BacktestChart, Chart, CustomBacktest, Error, HistorySource, MonitorSpec, Service, store::Right,
+};
+
+use super::{
+    monitors::spec_with,
+    problem::Answer,
+    request::{Body, Caller},
+};
+
+const ASK_EVERY: Duration = Duration::from_millis(300);
+
+pub fn routes() -> Router<Service> {
+    Router::new().route("/backtests", post(backtest))
+}
+
+/// A custom monitor's definition, which need not be saved.
+#[derive(Deserialize)]
+struct Trial {
+    sensitivity: Option<Sensitivity>,
+    #[serde(flatten)]
+    definition: Map<String, Value>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+enum Backtest {
+    Done {
+        source: &'static str,
+        thinned: Option<String>,
+        anomalies: usize,
+        messages: usize,
+        points: Vec<Check>,
+    },
+    /// Send the same request again, or the replay stops.
+    Replaying {
+        done: usize,
+        total: usize,
+    },
+    NoHistory {
+        value_now: Option<f64>,
+    },
+}
+
+async fn backtest(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Backtest>)> {
+    caller.access.require(Right::EditMonitors)?;
+    let Trial { sensitivity, mut definition } = body.json()?;
+    definition.remove("name");
+    let (spec, wait) = (spec_with(MonitorSpec::default(), definition)?, caller.query("wait")?.unwrap_or(false));
+    let mut again = false;
+    let answer = loop {
+        match caller.service.backtest_custom(&caller.access, &spec, sensitivity, std::mem::take(&mut again)).await? {
+            CustomBacktest::Cancelled => again = true,
+            CustomBacktest::Replaying { .. } if wait => tokio::time::sleep(ASK_EVERY).await,
+            CustomBacktest::Replaying { done, total } => {
+                return Ok((StatusCode::ACCEPTED, Json(Backtest::Replaying { done, total })));
+            }
+            CustomBacktest::Failed(cause) => return Err(Error::invalid("", cause).into()),
+            CustomBacktest::NoHistory { value_now } => break Backtest::NoHistory { value_now },
+            CustomBacktest::Drawn(BacktestChart { chart, anomalies, messages }, source) => {
+                let (source, thinned) = match source {
+                    HistorySource::Stored => ("stored", None),
+                    HistorySource::Replay { thinned } => ("replay", thinned),
+                };
+                let points = if let Chart::Values(points, _) = chart { points } else { Vec::new() };
+                break Backtest::Done { source, thinned, anomalies: anomalies.unwrap_or(0), messages, points };
+            }
+        }
+    };
+    Ok((StatusCode::OK, Json(answer)))
+}
