@@ -9,10 +9,6 @@ mod server;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    // The server runs itself this way for users' DuckDB queries, which must see no settings.
-    if std::env::args_os().nth(1).is_some_and(|command| command == "query-worker") {
-        return tidemark_warehouse::serve_worker();
-    }
     // A worker needs neither the settings nor a runtime.
     if std::env::args_os().nth(1).is_some_and(|command| command == config::QUERY_WORKER) {
         return tidemark_warehouse::serve_worker();

@@ -12,7 +12,7 @@ mod source;
 mod table;
 mod tokens;
 
-pub use duck::serve_worker;
+pub use duck::{serve_worker, write_duckdb};
 pub use error::Error;
 pub use guard::{LONGEST_SQL, uses_now, with_now};
 pub use measure::Measure;

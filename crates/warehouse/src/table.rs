@@ -112,10 +112,10 @@ impl Cell {
             text.replace_range(end.., "…");
         }
         match kind.split('(').next().unwrap_or(kind).to_ascii_lowercase().as_str() {
-            "bool" | "boolean" if matches!(text.as_str(), "true" | "false") => Self::Bool(text == "true"),
+            "boolean" if matches!(text.as_str(), "true" | "false") => Self::Bool(text == "true"),
             "tinyint" | "smallint" | "integer" | "bigint" | "hugeint" | "utinyint" | "usmallint" | "uinteger"
-            | "ubigint" | "uhugeint" | "bignum" | "float" | "double" | "decimal" | "int2" | "int4" | "int8"
-            | "float4" | "float8" | "numeric" | "money" => match text.parse() {
+            | "ubigint" | "uhugeint" | "bignum" | "float" | "double" | "decimal" | "real" | "double precision"
+            | "numeric" | "money" => match text.parse() {
                 Ok(number) => Self::Number(number, text),
                 Err(_) => Self::Text(text),
             },

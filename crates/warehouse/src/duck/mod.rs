@@ -3,6 +3,7 @@
 mod child;
 mod folder;
 mod protocol;
+mod script;
 mod session;
 mod shifts;
 mod worker;
@@ -18,6 +19,7 @@ use tokio::task::JoinSet;
 pub use child::serve_worker;
 pub use protocol::Place;
 use protocol::{Answer, MEMORY_LIMIT_MB, Question};
+pub use script::write_duckdb;
 use shifts::Shifts;
 use worker::Worker;
 

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use sqlx::postgres::PgDatabaseError;
-use sqlx::{AssertSqlSafe, Column, Executor, PgConnection, Row, SqlSafeStr, Statement, TypeInfo};
+use sqlx::postgres::{PgArguments, PgDatabaseError};
+use sqlx::query::Query;
+use sqlx::{AssertSqlSafe, PgConnection, Postgres, Row};
 
 use crate::table::{LONGEST_CELL, MOST_ROWS, Task, TextTable};
 use crate::tokens::{Kind, quoted_string, tokens};
@@ -125,30 +126,44 @@ pub async fn read(connection: &mut PgConnection, task: &Task) -> sqlx::Result<Te
         Task::Query { sql, most_rows } => (sql.as_str(), *most_rows),
         Task::Catalog => (CATALOG, MOST_ROWS),
     };
-    // Only one plain SELECT can be prepared as a subquery: no second statement, no INTO, no WITH that writes.
-    let statement = connection.prepare(AssertSqlSafe(format!("SELECT * FROM ({sql}) AS q")).into_sql_str()).await?;
     let mut table = TextTable::default();
-    table.columns = (statement.columns().iter())
-        .map(|column| (column.name().to_owned(), column.type_info().name().to_lowercase()))
-        .collect();
-    if table.columns.is_empty() {
-        return Ok(table);
-    }
-
+    table.columns = columns(connection, sql).await?;
     let text = |(at, (_, kind)): (usize, &(String, String))| {
         let plain = if kind == "money" { "::numeric" } else { "" };
-        (format!("c{at}"), format!("left(c{at}{plain}::text, {})", LONGEST_CELL + 1))
+        format!("left(c{at}{plain}::text, {})", LONGEST_CELL + 1)
     };
-    let (names, texts): (Vec<_>, Vec<_>) = table.columns.iter().enumerate().map(text).unzip();
-    let as_text =
-        format!("SELECT {} FROM ({sql}) AS q({}) LIMIT {}", texts.join(", "), names.join(", "), most_rows + 1);
-    let mut rows = sqlx::query(AssertSqlSafe(as_text)).persistent(false).fetch(connection);
+    let texts: Vec<String> = table.columns.iter().enumerate().map(text).collect();
+    let (texts, aliases) = (texts.join(", "), aliases(texts.len()));
+    let as_text = format!("SELECT {texts} FROM ({sql}) AS q({aliases}) LIMIT {}", most_rows + 1);
+    let mut rows = prepared(as_text).fetch(connection);
     while let Some(row) = rows.try_next().await? {
         if !table.push((0..row.len()).map(|at| row.try_get(at)).collect::<sqlx::Result<_>>()?, most_rows) {
             break;
         }
     }
     Ok(table)
+}
+
+/// Names and types, read off a row of NULLs, because sqlx fails to describe some types, such as multiranges.
+async fn columns(connection: &mut PgConnection, sql: &str) -> sqlx::Result<Vec<(String, String)>> {
+    let nulls =
+        format!("(SELECT e.* FROM (SELECT) AS one LEFT JOIN (SELECT * FROM ({sql}) AS q LIMIT 0) AS e ON true)");
+    let names = format!("SELECT json_object_keys(row_to_json(nulls.*)) FROM {nulls} AS nulls");
+    let names = prepared(names).fetch_all(&mut *connection).await?;
+    // COALESCE turns a domain into its base type.
+    let types: Vec<String> = (0..names.len()).map(|at| format!("pg_typeof(COALESCE(c{at}, NULL))::text")).collect();
+    let types = format!("SELECT {} FROM {nulls} AS nulls({})", types.join(", "), aliases(names.len()));
+    let types = prepared(types).fetch_one(connection).await?;
+    names.iter().enumerate().map(|(at, name)| Ok((name.try_get(0)?, types.try_get(at)?))).collect()
+}
+
+fn aliases(count: usize) -> String {
+    (0..count).map(|at| format!("c{at}")).collect::<Vec<_>>().join(", ")
+}
+
+/// Only one statement can be prepared, and a subquery in it can have no INTO and no WITH that writes.
+fn prepared(sql: String) -> Query<'static, Postgres, PgArguments> {
+    sqlx::query(AssertSqlSafe(sql)).persistent(false)
 }
 
 pub fn cause(error: &sqlx::Error) -> String {

@@ -1,0 +1,195 @@
+use std::process::Command;
+
+use futures::future::join_all;
+use sqlx::{Connection, PgConnection};
+use tidemark_warehouse::{Runner, Sandbox, Source};
+use tokio::net::{TcpListener, TcpStream};
+
+use crate::fixture::*;
+
+async fn count_connections(shop: &Warehouse, state: &str) -> i64 {
+    let sql = "SELECT count(*) FROM pg_stat_activity
+               WHERE datname = current_database() AND application_name = 'tidemark' AND wait_event LIKE $1";
+    let mut connection = PgConnection::connect(shop.url()).await.unwrap();
+    sqlx::query_scalar(sql).bind(state).fetch_one(&mut connection).await.unwrap()
+}
+
+#[tokio::test]
+async fn any_type_is_readable() {
+    let setup = "CREATE TYPE mood AS ENUM ('fine'); CREATE TYPE pair AS (a int, b text); CREATE DOMAIN cents AS int";
+    let shop = Warehouse::new(Engine::Postgres, setup).await;
+    for (sql, text) in [
+        ("'fine'::mood", "fine"),
+        ("(1, 'b')::pair", "(1,b)"),
+        ("ROW(1, 2)", "(1,2)"),
+        ("5::cents", "5"),
+        ("1234.5::money", "1234.50"),
+        ("ARRAY['fine'::mood]", "{fine}"),
+        ("'{\"a\": 1}'::json", "{\"a\": 1}"),
+        ("'\\x00ff'::bytea", "\\x00ff"),
+        ("int4multirange(int4range(1, 3))", "{[1,3)}"),
+        ("'a b'::tsvector", "'a' 'b'"),
+        ("'infinity'::timestamptz", "infinity"),
+        ("interval '1 day'", "1 day"),
+        ("pg_sleep(0)", ""),
+    ] {
+        assert_eq!(shop.text(&format!("SELECT {sql}")).await, text);
+    }
+    let columns = shop.query("SELECT 5::cents AS nulls, 'a' AS e, 0.5::float8 AS e").await.unwrap().columns;
+    assert_eq!(
+        serde_json::json!(columns).to_string(),
+        r#"[["nulls","integer"],["e","text"],["e","double precision"]]"#
+    );
+}
+
+#[tokio::test]
+async fn a_superuser_reads_tables_and_nothing_else() {
+    let setup = "CREATE VIEW version_file AS SELECT pg_read_file('PG_VERSION')";
+    let shop = Warehouse::new(Engine::Postgres, setup).await;
+    assert_failed(shop.query("SELECT * FROM version_file").await, "permission denied");
+    for sql in [
+        "SELECT pg_catalog.\"pg_read_file\"('PG_VERSION')",
+        "SELECT ('PG_VERSION'::text).pg_read_file",
+        "SELECT set_config('role', 'none', true)",
+        "SELECT query_to_xml('SELECT 1', true, true, '')",
+        "SELECT pg_advisory_lock(1)",
+        "SELECT * FROM pg_authid",
+    ] {
+        assert_failed(shop.query(sql).await, "not allowed");
+    }
+    assert_failed(shop.query(r#"SELECT U&"set\005fconfig"('role', 'none', true)"#).await, "U&");
+}
+
+#[tokio::test]
+async fn a_plain_role_gets_its_own_rights() {
+    let mut shop = Warehouse::new(Engine::Postgres, &format!("{ORDERS}; CREATE TABLE salaries (n int)")).await;
+    let role = shop.url().rsplit('/').next().unwrap().to_owned();
+    administer(shop.url(), &format!("CREATE ROLE {role} LOGIN; GRANT SELECT ON orders TO {role}")).await;
+    shop.target.source = Source::Postgres(format!("{}?user={role}", shop.url()));
+    assert_eq!(shop.text("SELECT count(*) FROM orders").await, "5");
+    assert_failed(shop.value(&of_table("salaries", "count(*)", None)).await, "permission denied");
+    assert_eq!(shop.runner.catalog(&shop.target).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_function_cannot_write() {
+    let function =
+        "CREATE FUNCTION purge() RETURNS int SECURITY DEFINER LANGUAGE sql AS 'DELETE FROM orders RETURNING 1'";
+    let shop = Warehouse::new(Engine::Postgres, &format!("{ORDERS}; {function}")).await;
+    assert_failed(shop.query("SELECT purge()").await, "read-only transaction");
+}
+
+#[tokio::test]
+async fn a_query_cannot_lift_or_catch_its_timeout() {
+    let setup = "CREATE FUNCTION stubborn() RETURNS int LANGUAGE plpgsql AS $$ BEGIN
+        PERFORM set_config('statement_timeout', '0', false);
+        LOOP BEGIN PERFORM pg_sleep(1000); EXCEPTION WHEN query_canceled THEN NULL; END; END LOOP; END $$";
+    let shop = Warehouse::new(Engine::Postgres, setup).await;
+    assert_failed(shop.runner.query(&shop.within(200), "SELECT stubborn()", 1).await, "time limit");
+    eventually("the query ends", async || count_connections(&shop, "PgSleep").await == 0).await;
+}
+
+#[tokio::test]
+async fn connections_are_bounded_and_dropped_queries_end() {
+    let shop = Warehouse::new(Engine::Postgres, ORDERS).await;
+    let all_sleep = eventually("the queries start", async || count_connections(&shop, "PgSleep").await >= 16);
+    let queries = join_all((0..40).map(|_| shop.query("SELECT pg_sleep(1000)")));
+    tokio::select! {
+        _ = queries => panic!("the queries ended"),
+        open = async { all_sleep.await; count_connections(&shop, "%").await } => assert_eq!(open, 16),
+    }
+    eventually("the connections close", async || count_connections(&shop, "%").await == 0).await;
+}
+
+#[tokio::test]
+async fn tidemarks_own_database_is_refused_under_any_name() {
+    let (own, other) = tokio::join!(Warehouse::new(Engine::Postgres, ORDERS), Warehouse::new(Engine::Postgres, ORDERS));
+    let runner = Runner::new(Sandbox { own_database: Some(own.url().into()), ..sandbox(&own.folder) });
+    let name = own.url().rsplit('/').next().unwrap();
+    for url in [own.url().replace("127.0.0.1", "LocalHost"), format!("{}/other?dbname={name}", server())] {
+        assert_unreachable(runner.admits(&Source::Postgres(url)), "own data");
+    }
+
+    let tunnel = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("{}?port={}", own.url(), tunnel.local_addr().unwrap().port());
+    tokio::spawn(async move {
+        let (mut client, _) = tunnel.accept().await.unwrap();
+        let mut server = TcpStream::connect(server().rsplit('@').next().unwrap()).await.unwrap();
+        let _ = tokio::io::copy_bidirectional(&mut client, &mut server).await;
+    });
+    assert_unreachable(runner.catalog(&target(Source::Postgres(url))).await, "own data");
+    assert_eq!(runner.catalog(&other.target).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn errors_hold_no_password() {
+    let folder = tempfile::tempdir().unwrap();
+    let runner = Runner::new(sandbox(&folder));
+    let with_password = |password: &str| server().replace('@', &format!(":{password}@"));
+    for (url, cause) in [
+        (with_password("s3cret") + "/absent", "\"absent\" does not exist"),
+        (with_password("s3cret") + "/postgres?sslmode=sometimes", "sometimes"),
+        (with_password("12/s3cret") + "/postgres", "must look like"),
+        (with_password("s3cret").replace("postgres:", "mysql:"), "must look like"),
+        ("password=s3cret".into(), "must look like"),
+    ] {
+        let target = target(Source::Postgres(url));
+        let result = runner.catalog(&target).await;
+        assert!(!format!("{result:?} {target:?}").contains("s3cret"));
+        assert_unreachable(result, cause);
+    }
+}
+
+/// The body of [`tls_follows_sslmode`], which turns TLS on for its whole server.
+#[tokio::test]
+#[ignore = "run by another test"]
+async fn on_a_server_of_its_own() {
+    if std::env::var_os("TEST_POSTGRES_IS_PRIVATE").is_none() {
+        return;
+    }
+    let shop = Warehouse::new(Engine::Postgres, ORDERS).await;
+    let is_encrypted = async |settings: &str| {
+        let target = target(Source::Postgres(format!("{}?{settings}", shop.url())));
+        let table = shop.runner.query(&target, "SELECT ssl FROM encryption()", 1).await;
+        table.map(|table| table.rows[0][0].to_string() == "true")
+    };
+    let function = "CREATE FUNCTION encryption() RETURNS TABLE (ssl bool) SECURITY DEFINER LANGUAGE sql
+                    AS 'SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()'";
+    administer(shop.url(), function).await;
+    assert_eq!(is_encrypted("").await, Ok(false));
+    assert_unreachable(is_encrypted("sslmode=require").await, "does not support TLS");
+
+    let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test -keyout key -out crt \
+                -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+    let made = Command::new("openssl").args(make.split_whitespace()).current_dir(&shop.folder).output().unwrap();
+    assert!(made.status.success(), "{made:?}");
+    let mut admin = PgConnection::connect(shop.url()).await.unwrap();
+    let data: String = sqlx::query_scalar("SHOW data_directory").fetch_one(&mut admin).await.unwrap();
+    for kind in ["key", "crt"] {
+        let path = format!("{data}/server.{kind}");
+        std::fs::copy(shop.folder.path().join(kind), &path).unwrap();
+        let owner = std::os::unix::fs::MetadataExt::uid(&std::fs::metadata(&data).unwrap());
+        std::os::unix::fs::chown(path, Some(owner), None).unwrap();
+    }
+    administer(shop.url(), "ALTER SYSTEM SET ssl = on").await;
+    administer(shop.url(), "SELECT pg_reload_conf()").await;
+
+    eventually("TLS is on", async || is_encrypted("sslmode=require").await == Ok(true)).await;
+    let trusted = format!("sslmode=verify-full&sslrootcert={}/crt", shop.folder.path().display());
+    assert_eq!(is_encrypted(&trusted).await, Ok(true));
+    assert_eq!(is_encrypted("sslmode=prefer").await, Ok(true));
+    assert_eq!(is_encrypted("sslmode=disable").await, Ok(false));
+    assert_unreachable(is_encrypted("sslmode=verify-full").await, "certificate");
+    assert_unreachable(is_encrypted(&format!("{trusted}&host=localhost")).await, "certificate");
+}
+
+#[test]
+fn tls_follows_sslmode() {
+    let run = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/with-postgres"))
+        .arg(std::env::current_exe().unwrap())
+        .args(["postgres::on_a_server_of_its_own", "--exact", "--ignored"])
+        .env("TEST_POSTGRES_IS_PRIVATE", "1")
+        .output()
+        .unwrap();
+    assert!(String::from_utf8_lossy(&run.stdout).contains("1 passed"), "{run:?}");
+}
