@@ -95,3 +95,21 @@ test("deleting a warehouse names its queries first, and a viewer only reads them
   await expect(sql(viewer)).toHaveValue("SELECT count(*) FROM orders");
   await expect(button(viewer, "Run")).toBeDisabled();
 });
+
+test("changing a monitor's query says first that its baseline starts anew", async ({ api, server, signIn }) => {
+  await api.call("POST", "/warehouses", { name: "Lake", kind: "folder", path: await lake(server) });
+  await api.call("POST", "/queries", { name: "Orders", warehouse: "Lake", sql: "SELECT count(*) AS n\nFROM orders" });
+  const monitor = { name: "Few orders", query: "Orders", column: "n", rule: "below", threshold: 1, schedule: "1h" };
+  await api.call("POST", "/monitors", monitor);
+  const page = await signIn("editor", `${QUERIES}/1`);
+  await page.getByLabel("Name", { exact: true }).fill("All orders");
+  await follow(button(page, "Save"));
+  await expect(notice(page)).toHaveText("Saved.");
+
+  await sql(page).fill("SELECT 1 AS n");
+  await follow(button(page, "Save"));
+  await expect(page.getByRole("alert")).toContainText(/baseline starts anew.*Few orders/);
+  expect(await api.call("GET", "/queries/1")).toMatchObject({ sql: "SELECT count(*) AS n\nFROM orders" });
+  await follow(button(page, "Save and start anew"));
+  expect(await api.call("GET", "/queries/1")).toMatchObject({ sql: "SELECT 1 AS n" });
+});
