@@ -1,2 +1,4 @@
+pub mod messages;
 pub mod network;
+pub mod orchestrators;
 pub mod reports;

@@ -1,0 +1,119 @@
+//! A pipeline that is one HTTP request.
+
+use std::fmt;
+
+use reqwest::Method;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::Url;
+
+use super::Fault;
+use super::context::plain_key;
+use super::exchange::{Effect, exchange, quote};
+use crate::network::{Network, mask};
+
+const METHODS: [Method; 5] = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
+const OWN_HEADERS: [&str; 5] = ["connection", "content-length", "host", "idempotency-key", "transfer-encoding"];
+const LONGEST_ANSWER: usize = 64 << 10;
+/// Shorter parts of a request are ordinary words, and hiding them would garble the answer.
+const SHORTEST_SECRET: usize = 8;
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HttpCall {
+    pub method: String,
+    pub url: Url,
+    pub headers: Vec<(String, String)>,
+    /// `None` sends the run's context as JSON, except with GET.
+    pub body: Option<String>,
+}
+
+impl fmt::Debug for HttpCall {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("HttpCall")
+            .field("method", &self.method)
+            .field("url", &mask(&self.url))
+            .finish_non_exhaustive()
+    }
+}
+
+/// The field at fault, and what is wrong with it.
+type Mistake = (&'static str, String);
+
+impl HttpCall {
+    pub fn check(&self, network: &Network) -> Result<(), Mistake> {
+        self.checked(network).map(drop)
+    }
+
+    /// Gives the status and the start of the answer. Only 2xx is success.
+    pub async fn send(&self, network: &Network, key: &str, context: &Value) -> Result<String, Fault> {
+        let (method, mut headers) = self.checked(network).map_err(|(_, cause)| Fault::Refused(cause))?;
+        let mut request = network.request(method.clone(), &self.url).map_err(Fault::Refused)?;
+        if method != Method::GET {
+            let body = self.body.clone().unwrap_or_else(|| context.to_string());
+            let kind = match serde_json::from_str::<IgnoredAny>(&body) {
+                Ok(_) => "application/json",
+                Err(_) => "text/plain; charset=utf-8",
+            };
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(kind));
+            request = request.body(body);
+        }
+        let request = request.headers(headers).header("idempotency-key", plain_key(key));
+        let answer = exchange("the server", request, Effect::Changes, LONGEST_ANSWER).await?;
+        let summary = match quote(&String::from_utf8_lossy(&answer.body), self.secrets()) {
+            start if start.is_empty() => answer.status.to_string(),
+            start => format!("{}: {start}", answer.status),
+        };
+        if answer.status.is_success() {
+            return Ok(summary);
+        }
+        let aside = if answer.status.is_redirection() { " (redirects are not followed)" } else { "" };
+        Err(answer.effect.fault(answer.status, format!("The server answered {summary}{aside}")))
+    }
+
+    fn checked(&self, network: &Network) -> Result<(Method, HeaderMap), Mistake> {
+        let method = METHODS
+            .into_iter()
+            .find(|method| method.as_str().eq_ignore_ascii_case(&self.method))
+            .ok_or(("method", "Choose GET, POST, PUT, PATCH or DELETE.".to_owned()))?;
+        network.check_url(self.url.as_str()).map_err(|cause| ("url", cause))?;
+        if method == Method::GET && self.body.is_some() {
+            return Err(("body", "A GET request has no body.".to_owned()));
+        }
+        let mut headers = HeaderMap::new();
+        for (index, (name, value)) in self.headers.iter().enumerate() {
+            let mistake = |cause| ("headers", cause);
+            // Named by its place, because a malformed name may be a pasted secret.
+            let name = HeaderName::try_from(name.trim()).map_err(|_| {
+                mistake(format!("The name of header {} must be one word, such as X-Api-Key.", index + 1))
+            })?;
+            if OWN_HEADERS.contains(&name.as_str()) {
+                return Err(mistake(format!("Tidemark sets the header {name} itself.")));
+            }
+            let value = HeaderValue::try_from(value.trim()).map_err(|_| {
+                mistake(format!("The value of {name} holds a line break or another control character."))
+            })?;
+            headers.try_append(name, value).map_err(|_| mistake("There are too many headers.".to_owned()))?;
+        }
+        Ok((method, headers))
+    }
+
+    /// Whatever in the headers or the address could be a credential.
+    fn secrets(&self) -> impl Iterator<Item = &str> {
+        let in_headers = self.headers.iter().flat_map(|(_, value)| value.split_whitespace());
+        let in_query = self
+            .url
+            .query()
+            .into_iter()
+            .flat_map(|query| query.split('&'))
+            .map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
+        let in_path = self.url.path().split('/');
+        in_headers
+            .chain(in_query)
+            .chain(in_path)
+            .filter(|part| part.len() >= SHORTEST_SECRET)
+            .chain(self.url.password())
+    }
+}
