@@ -1,0 +1,168 @@
+//! What a message says, in the words that every channel shares. Messages are stored, so fields only ever get added.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tidemark_core::{drill_down::DrillDown, named_enum, words};
+
+named_enum! {
+    #[derive(Default)]
+    pub enum Event {
+        #[default]
+        Opened = "anomaly.opened",
+        Ended = "anomaly.resolved",
+        Error = "monitor.error",
+        ErrorEnded = "monitor.recovered",
+        Test = "test",
+    }
+}
+
+impl Event {
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::Opened => "Anomaly",
+            Self::Ended => "Resolved",
+            Self::Error => "Error",
+            Self::ErrorEnded => "Recovered",
+            Self::Test => "Test",
+        }
+    }
+
+    pub(super) fn link_label(self) -> &'static str {
+        match self {
+            Self::Opened | Self::Ended => "Open the anomaly",
+            Self::Error | Self::ErrorEnded => "Open the monitor",
+            Self::Test => "Open Tidemark",
+        }
+    }
+
+    fn counted(self, count: usize) -> String {
+        let (one, many) = match self {
+            Self::Opened => ("new anomaly", "new anomalies"),
+            Self::Ended => ("anomaly resolved", "anomalies resolved"),
+            Self::Error => ("monitor in error", "monitors in error"),
+            Self::ErrorEnded => ("monitor recovered", "monitors recovered"),
+            Self::Test => ("test", "tests"),
+        };
+        format!("{} {}", words::number(count as f64), if count == 1 { one } else { many })
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunNote {
+    /// "Started Re-sync", or "No run: cooling down".
+    pub text: String,
+    pub url: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Item {
+    pub event: Event,
+    /// Without a word for the event, such as "Resolved": each channel adds that.
+    pub headline: String,
+    /// The explanation, the error, or how it ended.
+    pub detail: String,
+    pub url: String,
+    pub at: Timestamp,
+    pub anomaly: Option<i64>,
+    /// The monitor's slug.
+    pub monitor: Option<String>,
+    pub monitor_name: Option<String>,
+    pub connection: Option<String>,
+    pub stream: Option<String>,
+    pub value: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub ending: Option<String>,
+    pub drill_down: Option<DrillDown>,
+    pub run: Option<RunNote>,
+}
+
+impl Item {
+    /// The headline, which must not read like a new fault when one has ended.
+    pub(super) fn title(&self) -> String {
+        match self.event {
+            Event::Ended | Event::ErrorEnded => format!("{}: {}", self.event.label(), self.headline),
+            Event::Opened | Event::Error | Event::Test => self.headline.clone(),
+        }
+    }
+
+    /// The value, the range and the drill-down, each under its label.
+    pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
+        let range = match (self.low.map(words::number), self.high.map(words::number)) {
+            (Some(low), Some(high)) if low == high => Some(low),
+            (Some(low), Some(high)) => Some(format!("{low} to {high}")),
+            (Some(low), None) => Some(format!("at least {low}")),
+            (None, Some(high)) => Some(format!("at most {high}")),
+            (None, None) => None,
+        };
+        let facts = [
+            (if self.event == Event::Ended { "Value was" } else { "Value" }, self.value.map(words::number)),
+            ("Expected", range),
+            ("Drill-down", self.drill_down.as_ref().and_then(DrillDown::summary)),
+        ];
+        facts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+    }
+
+    /// "Volume · shop · orders · 3 Mar 2026, 09:00 UTC"
+    pub(super) fn origin(&self) -> String {
+        let at = self.at.strftime("%-d %b %Y, %H:%M UTC").to_string();
+        let names = [&self.monitor_name, &self.connection, &self.stream].into_iter().flatten();
+        names.map(|name| line(name, 100)).chain([at]).collect::<Vec<_>>().join(" · ")
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    /// The same at every attempt.
+    pub id: String,
+    pub environment: String,
+    pub at: Timestamp,
+    /// The Anomalies page.
+    pub url: String,
+    pub digest: bool,
+    /// Never empty. All of one event, unless this is a digest.
+    pub items: Vec<Item>,
+}
+
+impl Message {
+    /// One line: the only item's headline, or "180 new anomalies", or "Digest: 7 new anomalies, 1 monitor in error".
+    pub fn title(&self) -> String {
+        if let [only] = &self.items[..] {
+            return line(&only.title(), 200);
+        }
+        let counts = Event::ALL.iter().filter_map(|&event| {
+            let count = self.items.iter().filter(|item| item.event == event).count();
+            (count > 0).then(|| event.counted(count))
+        });
+        format!("{}{}", if self.digest { "Digest: " } else { "" }, counts.collect::<Vec<_>>().join(", "))
+    }
+
+    /// The first items, and "and 175 more" if there are others. What is wrong now comes before what has ended.
+    pub(super) fn first(&self, most: usize) -> (Vec<&Item>, Option<String>) {
+        let mut items: Vec<_> = self.items.iter().collect();
+        items.sort_by_key(|item| matches!(item.event, Event::Ended | Event::ErrorEnded));
+        items.truncate(most);
+        let others = self.items.len() - items.len();
+        (items, (others > 0).then(|| format!("and {} more", words::number(others as f64))))
+    }
+
+    /// The id in characters that both a Message-ID and a webhook's signed content can hold.
+    pub(super) fn header_id(&self) -> String {
+        self.id.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_")
+    }
+}
+
+/// At most `most` characters, with an ellipsis if any were dropped.
+pub(super) fn shorten(text: &str, most: usize) -> String {
+    match text.chars().nth(most) {
+        None => text.to_owned(),
+        Some(_) => text.chars().take(most - 1).chain(['…']).collect(),
+    }
+}
+
+/// Shortened, and on one line.
+pub(super) fn line(text: &str, most: usize) -> String {
+    shorten(text, most)
+        .replace(|character: char| character.is_control() || matches!(character, '\u{2028}' | '\u{2029}'), " ")
+}
