@@ -97,6 +97,7 @@ impl Service {
             let done = match job.kind {
                 JobKind::Check => Box::pin(service.run_check(job)).await,
                 JobKind::Replay => Box::pin(service.advance_replay(job)).await,
+                JobKind::Run | JobKind::Refresh => Ok(()),
             };
             done.inspect_err(|error| tracing::error!(job = %job.kind, subject = job.subject, %error, "a job failed"))
         })

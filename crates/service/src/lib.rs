@@ -8,6 +8,7 @@ mod audit;
 mod charts;
 mod clock;
 mod connections;
+mod credits;
 mod custom;
 mod environments;
 mod error;
@@ -18,6 +19,7 @@ mod keyring;
 mod ledger;
 mod monitors;
 mod queries;
+mod runs;
 mod warehouses;
 mod workers;
 
@@ -34,6 +36,8 @@ pub use error::{Error, Result};
 pub use keyring::Keyring;
 pub use monitors::*;
 pub use queries::{QueryDraft, QueryInUse};
+pub use runs::*;
+use tidemark_connectors::network::Network;
 /// The stored records, which are also what the service answers with.
 pub use tidemark_store as store;
 use tidemark_store::{Location, Store};
@@ -51,12 +55,14 @@ pub struct Config {
     pub clock: Clock,
     pub keyring: Keyring,
     pub sandbox: Sandbox,
+    pub network: Network,
 }
 
 #[derive(Debug, Clone)]
 pub struct Service {
     store: Store,
     runner: Runner,
+    network: Network,
     keyring: Keyring,
     config: Arc<Config>,
     in_hand: Arc<jobs::InHand>,
@@ -70,6 +76,7 @@ impl Service {
             runner,
             keyring,
             in_hand: Arc::default(),
+            network: config.network.clone(),
             config: Arc::new(config),
         };
         service.ensure_first_environment().await?;

@@ -14,6 +14,9 @@ named_enum! {
         /// A custom monitor.
         Check = "check",
         Replay = "replay",
+        Run = "run",
+        /// An orchestrator, whose list is to be read.
+        Refresh = "refresh",
     }
 }
 stored_by_name!(JobKind);
