@@ -1,8 +1,9 @@
 //! `tidemark demo`: a generated online shop, watched by the real monitors.
 //!
 //! [`shop`] says what the company loads and [`incidents`] what goes wrong. [`history`] plays the past through the
-//! service, and each [`feed::Feed`] then carries on in real time.
+//! service, and each [`feed::Feed`] then carries on in real time. [`custom`] watches the generated [`warehouse`].
 
+mod custom;
 mod feed;
 mod history;
 mod incidents;
@@ -12,6 +13,7 @@ mod rhythm;
 mod shop;
 #[cfg(test)]
 mod tests;
+mod warehouse;
 
 use std::path::Path;
 
@@ -53,8 +55,9 @@ pub async fn run(args: Args, real: &Storage) -> Result<()> {
     let password = password(&listener, &config.public_url)?;
 
     eprintln!("Generating {} days of an online shop's syncs…", shop::DAYS);
+    let file = folder.path().join("shop.duckdb");
     let demo = tokio::select! {
-        demo = Demo::seed(&config, &password) => demo?,
+        demo = Demo::seed_with_warehouse(&config, &password, &file) => demo?,
         interrupted = tokio::signal::ctrl_c() => return Ok(interrupted?),
     };
     let service = config::open(config).await?;
@@ -94,6 +97,19 @@ impl Demo {
         let staging = history::staging(&service, &clock, &people, start).await?;
         service.close().await;
         Ok(Self { people, feeds: vec![production, staging], reporter_token })
+    }
+
+    async fn seed_with_warehouse(config: &Config, password: &str, file: &Path) -> Result<Self> {
+        let start = config.clock.now();
+        let path = file.to_owned();
+        let generating = tokio::task::spawn_blocking(move || warehouse::generate(&path, start));
+        let demo = Self::seed(config, password).await?;
+        generating.await??;
+
+        let service = config::open(config.clone()).await?;
+        custom::watch(&service, &demo.people.admin, file).await?;
+        service.close().await;
+        Ok(demo)
     }
 
     fn welcome(&self, service: &Service, password: &str) {

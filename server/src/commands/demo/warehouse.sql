@@ -1,0 +1,35 @@
+-- Reads `hours` and `reversals`. Rows are made for the days ahead too, and the views show each once its time has come.
+CREATE TEMP MACRO chance(id, what) AS (hash(id, what) % 1000000) / 1e6;
+CREATE TEMP MACRO spread(hour, nth, total) AS to_timestamp(hour + (nth * 3600) // total);
+-- Stepping by an irrational number keeps each share steady even among a night's few rows.
+CREATE TEMP MACRO country_of(id) AS
+    ['DE', 'FR', 'DE', 'GB', 'NL', 'DE', 'FR', 'ES', 'DE', 'GB'][1 + floor(10 * ((id * 0.6180339887) % 1))::INTEGER];
+CREATE SCHEMA simulation;
+
+CREATE TABLE simulation.customers AS
+WITH each_one AS (SELECT hour, customers, unnest(range(customers)) AS nth FROM hours),
+numbered AS (SELECT *, row_number() OVER (ORDER BY hour, nth) AS id FROM each_one)
+SELECT id, 'customer' || id || '@example.com' AS email, country_of(id) AS country,
+    spread(hour, nth, customers) AS signed_up_at
+FROM numbered ORDER BY id;
+
+CREATE TABLE simulation.orders AS
+WITH known AS (SELECT *, sum(customers) OVER (ORDER BY hour) - customers AS customers_so_far FROM hours),
+each_one AS (SELECT *, unnest(range(orders)) AS nth FROM known),
+numbered AS (SELECT *, row_number() OVER (ORDER BY hour, nth) AS id FROM each_one)
+SELECT id,
+    CASE WHEN chance(id, 1) >= orphaned THEN 1 + floor(chance(id, 2) * customers_so_far)::BIGINT END AS customer_id,
+    country_of(id) AS country,
+    CASE WHEN chance(id, 3) < 0.52 THEN 'web' WHEN chance(id, 3) < 0.86 THEN 'app' ELSE 'marketplace' END AS channel,
+    CASE WHEN chance(id, 4) < refunded THEN 'refunded' ELSE 'paid' END AS status,
+    (18 + 45 * chance(id, 5) + 70 * chance(id, 6) ** 4)::DECIMAL(10, 2) AS total,
+    spread(hour, nth, orders) AS placed_at
+FROM numbered ORDER BY id;
+
+INSERT INTO simulation.orders
+SELECT id + 10000000, customer_id, country, channel, 'reversed', -total, booked_at
+FROM simulation.orders, reversals
+WHERE country = 'DE' AND customer_id IS NOT NULL AND placed_at >= since AND placed_at < until;
+
+CREATE VIEW customers AS FROM simulation.customers WHERE signed_up_at <= now();
+CREATE VIEW orders AS FROM simulation.orders WHERE placed_at <= now();
