@@ -89,7 +89,8 @@ impl Item {
 
     /// The value, the range and the drill-down, each under its label.
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
-        let range = match (self.low.map(words::number), self.high.map(words::number)) {
+        let [value, low, high] = self.figures();
+        let range = match (low, high) {
             (Some(low), Some(high)) if low == high => Some(low),
             (Some(low), Some(high)) => Some(format!("{low} to {high}")),
             (Some(low), None) => Some(format!("at least {low}")),
@@ -97,11 +98,29 @@ impl Item {
             (None, None) => None,
         };
         let facts = [
-            (if self.event == Event::Ended { "Value was" } else { "Value" }, self.value.map(words::number)),
+            (if self.event == Event::Ended { "Value was" } else { "Value" }, value),
             ("Expected", range),
             ("Drill-down", self.drill_down.as_ref().and_then(DrillDown::summary)),
         ];
         facts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+    }
+
+    /// The value, low and high in the unit of the built-in monitor that the slug names, if it names one.
+    fn figures(&self) -> [Option<String>; 3] {
+        // Whole records, but never rounded onto the value that lies outside them.
+        let whole = |edge: f64, inwards: fn(f64) -> f64| {
+            if Some(edge.round()) == self.value { inwards(edge) } else { edge.round() }
+        };
+        let (low, high, write): (_, _, fn(f64) -> String) = match self.monitor.as_deref() {
+            Some("freshness" | "duration") => (self.low.filter(|low| *low > 0.0), self.high, words::duration),
+            Some("volume" | "rejected-records") => (
+                self.low.map(|low| whole(low, f64::ceil)),
+                self.high.map(|high| whole(high, f64::floor)),
+                words::number,
+            ),
+            _ => (self.low, self.high, words::number),
+        };
+        [self.value, low, high].map(|figure| figure.map(write))
     }
 
     /// "Volume · shop · orders · 3 Mar 2026, 09:00 UTC"

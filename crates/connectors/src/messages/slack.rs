@@ -67,13 +67,13 @@ fn body(message: &Message) -> Value {
     let mut blocks = vec![json!({"type": "header", "text": plain(&title, HEADER_LIMIT)})];
     if let [only] = items[..] {
         if escape(&title, HEADER_LIMIT) != escape(&title, usize::MAX) {
-            blocks.push(section(&only.title(), LONE_DETAIL_LIMIT));
+            blocks.extend(section(&only.title(), LONE_DETAIL_LIMIT));
         }
         blocks.extend(describe(only, LONE_DETAIL_LIMIT));
     } else {
         for item in items {
             blocks.push(json!({"type": "divider"}));
-            blocks.push(section(&format!("{} {}", sign(item.event), item.title()), LINE_LIMIT));
+            blocks.extend(section(&format!("{} {}", sign(item.event), item.title()), LINE_LIMIT));
             blocks.extend(describe(item, DETAIL_LIMIT));
         }
     }
@@ -92,10 +92,7 @@ fn body(message: &Message) -> Value {
 }
 
 fn describe(item: &Item, detail_limit: usize) -> Vec<Value> {
-    let mut blocks = Vec::new();
-    if !item.detail.trim().is_empty() {
-        blocks.push(section(&item.detail, detail_limit));
-    }
+    let mut blocks = Vec::from_iter(section(&item.detail, detail_limit));
     let run = item.run.as_ref();
     let facts = item.facts().into_iter().chain(run.map(|run| ("Pipeline", run.text.clone())));
     let fields: Vec<_> = facts.map(|(label, text)| plain(&format!("{label}: {text}"), LINE_LIMIT)).collect();
@@ -117,8 +114,10 @@ fn sign(event: Event) -> char {
     }
 }
 
-fn section(text: &str, limit: usize) -> Value {
-    json!({"type": "section", "text": plain(text, limit)})
+/// Slack refuses a whole message for one empty text.
+fn section(text: &str, limit: usize) -> Option<Value> {
+    let text = text.trim();
+    (!text.is_empty()).then(|| json!({"type": "section", "text": plain(text, limit)}))
 }
 
 fn plain(text: &str, limit: usize) -> Value {
