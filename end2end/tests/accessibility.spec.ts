@@ -10,6 +10,7 @@ import {
   test,
   visit,
 } from "../fixtures/index.ts";
+import { addLake, REVENUE, writeOrders } from "../fixtures/lake.ts";
 
 const PAGES = [
   "/login",
@@ -45,13 +46,8 @@ async function faults(page: Page): Promise<string[]> {
   return overflow > 0 ? [...found, `scrolls sideways by ${overflow} px`] : found;
 }
 
-test("pages are accessible in light, in dark and on a phone", async ({ api, signIn }) => {
-  test.slow();
-  const anomalies = (await reportEveryFault(api)).filter(({ monitor }) => CHARTED.includes(monitor));
-  expect(anomalies).toHaveLength(CHARTED.length);
-  const page = await signIn("admin");
-
-  for (const address of [...PAGES, ...anomalies.map(({ url }) => url)]) {
+async function expectAccessible(page: Page, addresses: string[]): Promise<void> {
+  for (const address of addresses) {
     await visit(page, address);
     for (const { name, colorScheme, viewport } of LOOKS) {
       await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
@@ -59,4 +55,26 @@ test("pages are accessible in light, in dark and on a phone", async ({ api, sign
       expect.soft(await faults(page), `${address}, ${name}`).toEqual([]);
     }
   }
+}
+
+test("pages are accessible in light, in dark and on a phone", async ({ api, signIn }) => {
+  test.slow();
+  const anomalies = (await reportEveryFault(api)).filter(({ monitor }) => CHARTED.includes(monitor));
+  expect(anomalies).toHaveLength(CHARTED.length);
+  const page = await signIn("admin");
+
+  await expectAccessible(page, [...PAGES, ...anomalies.map(({ url }) => url)]);
+});
+
+test("so are a custom monitor's", async ({ api, server, signIn }) => {
+  test.slow();
+  await addLake(api, server);
+  await api.call("POST", "/queries", { name: "One", warehouse: "Lake", sql: "SELECT 1 AS n" });
+  await api.call("POST", "/backtests?wait=true", REVENUE);
+  await writeOrders(server, { lately: { DE: 0 } });
+  await api.call("POST", "/monitors", REVENUE);
+  await expect.poll(() => api.anomalies()).toHaveLength(1);
+
+  const pages = ["", "/new", "/new?query=1&column=n", "/revenue", "/revenue/edit"].map((path) => MONITORS + path);
+  await expectAccessible(await signIn("admin"), [...pages, ...(await api.anomalies()).map(({ url }) => url)]);
 });
