@@ -56,6 +56,7 @@ CREATE TABLE links (
     email TEXT,
     environment_id BIGINT REFERENCES environments ON DELETE CASCADE,
     role TEXT REFERENCES roles ON DELETE CASCADE,
+    made_by BIGINT REFERENCES people ON DELETE CASCADE,
     expires_at BIGINT NOT NULL
 );
 

@@ -7,7 +7,8 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use clap::{Command, CommandFactory, FromArgMatches, Parser};
-use tidemark_service::{Clock, Config, Keyring, Service, store::Location, warehouse::Sandbox};
+use tidemark_connectors::network::Network;
+use tidemark_service::{Clock, CommandPipeline, Config, Keyring, Service, store::Location, warehouse::Sandbox};
 use url::Url;
 
 use crate::commands::Cli;
@@ -55,7 +56,16 @@ impl Storage {
             own_database: self.database_url.clone().filter(|url| url.starts_with("postgres")),
         };
         let public_url = Url::parse("http://127.0.0.1:3000")?;
-        Ok(Config { database, public_url, clock: Clock::default(), keyring, sandbox })
+        Ok(Config {
+            database,
+            public_url,
+            clock: Clock::default(),
+            keyring,
+            mailer: None,
+            sandbox,
+            commands: Vec::new(),
+            network: Network::new(Vec::new())?,
+        })
     }
 }
 
@@ -81,7 +91,8 @@ pub fn parse() -> Result<Cli> {
 
 /// Parses the command line again, with the file's values as the defaults.
 fn with_file(path: &Path) -> Result<Cli> {
-    let file: toml::Table = fs::read_to_string(path)?.parse()?;
+    let mut file: toml::Table = fs::read_to_string(path)?.parse()?;
+    let pipelines = file.remove("pipelines").map(command_pipelines).transpose()?.unwrap_or_default();
     let mut command = Cli::command();
     for (key, value) in file {
         let values = match value {
@@ -99,7 +110,24 @@ fn with_file(path: &Path) -> Result<Cli> {
     let matches = command.try_get_matches().map_err(|error| {
         anyhow::anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
     })?;
-    Ok(Cli::from_arg_matches(&matches)?)
+    let mut cli = Cli::from_arg_matches(&matches)?;
+    cli.pipelines = pipelines;
+    Ok(cli)
+}
+
+fn command_pipelines(section: toml::Value) -> Result<Vec<CommandPipeline>> {
+    let toml::Value::Array(entries) = section else { bail!("start each pipeline with `[[pipelines]]`") };
+    let mut pipelines = Vec::new();
+    for (entry, number) in entries.into_iter().zip(1..) {
+        let name = entry.get("name").and_then(toml::Value::as_str);
+        let which = name.map_or_else(|| format!("pipeline {number}"), |name| format!("pipeline “{name}”"));
+        let pipeline: CommandPipeline = entry
+            .try_into()
+            .map_err(|error| anyhow::anyhow!("{which}: {}", error.to_string().trim().replace('\n', " ")))?;
+        pipeline.check(&pipelines).context(which)?;
+        pipelines.push(pipeline);
+    }
+    Ok(pipelines)
 }
 
 fn with_default(command: Command, flag: &str, values: &[String], known: &mut bool) -> Command {

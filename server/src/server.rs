@@ -2,13 +2,15 @@
 
 use std::{
     io::IsTerminal,
-    net::{Ipv4Addr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     time::Duration,
 };
 
 use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
+use ipnet::IpNet;
 use tidemark_app::Site;
+use tidemark_connectors::{messages::Mailer, network::Network};
 use tidemark_service::{Config, Service, Workers};
 use tokio::net::TcpListener;
 use tower_http::{CompressionLevel, compression::CompressionLayer};
@@ -28,6 +30,15 @@ pub struct Options {
     /// Where people reach Tidemark, for links in messages [default: the listening address]
     #[arg(long, env = "TIDEMARK_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
     public_url: Option<Url>,
+    /// A private or loopback network that destinations and pipelines may reach, such as 10.0.0.0/8; may be repeated
+    #[arg(long, env = "TIDEMARK_ALLOW_NETWORK", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
+    allow_network: Vec<IpNet>,
+    /// The server that sends email, such as smtps://user:password@smtp.example.com
+    #[arg(long, env = "TIDEMARK_SMTP_URL", value_name = "URL", hide_env_values = true)]
+    smtp_url: Option<String>,
+    /// The address that email comes from
+    #[arg(long, env = "TIDEMARK_SMTP_FROM", value_name = "ADDRESS")]
+    smtp_from: Option<String>,
     /// What to log: error, warn, info or debug
     #[arg(long, env = "TIDEMARK_LOG", value_name = "LEVEL", default_value = "info")]
     log: tracing::Level,
@@ -36,6 +47,13 @@ pub struct Options {
 fn public_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/");
     url.ok_or("give a scheme and a host with no path, such as https://tidemark.example.com")
+}
+
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    let text = text.trim();
+    text.parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
+        .map_err(|_| "give a network such as 10.0.0.0/8, or one address")
 }
 
 impl Options {
@@ -53,7 +71,13 @@ impl Options {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
         let public_url = self.public_url.clone().map_or_else(|| Url::parse(&format!("http://{address}")), Ok)?;
-        Ok((listener, Config { public_url, ..config }))
+        let network = Network::new(self.allow_network.clone())?;
+        let mailer = match (&self.smtp_url, &self.smtp_from) {
+            (Some(url), Some(from)) => Some(Mailer::new(url, from).map_err(anyhow::Error::msg)?),
+            (None, None) => None,
+            _ => anyhow::bail!("email needs both --smtp-url and --smtp-from"),
+        };
+        Ok((listener, Config { public_url, mailer, network, ..config }))
     }
 }
 
@@ -62,6 +86,7 @@ pub async fn run(listener: TcpListener, service: Service) -> Result<()> {
         .merge(assets::router())
         .merge(api::router(service.clone()))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest));
+    tracing::info!("listening on {}", listener.local_addr()?);
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let workers = Workers::start(&service);
 

@@ -28,9 +28,18 @@ pub fn contributors(contributors: &[Contributor]) -> AnyView {
                     <rect class:drop=each.change.is_some_and(|change| change < 0.0) x=percent(from) width=percent(to - from) height="100%" rx="2" />
                 </svg>
                 <strong>{figure}</strong>
-                <span class="muted">{each.previous.map(|previous| format!("{} → {}", words::number(previous), words::number(each.current)))}</span>
+                <span class="muted">{each.previous.map(|previous| movement(each, previous))}</span>
             </li>
         }
     };
     view! { <ol class="contributors">{contributors.iter().map(bar).collect_view()}</ol> }.into_any()
+}
+
+/// With no change given, the group was missing from a side cut at 100 groups, so its figure there is only a bound.
+fn movement(contributor: &Contributor, previous: f64) -> String {
+    let side = |figure: f64, other: f64| {
+        let bound = contributor.change.is_none() && figure.abs() < other.abs();
+        format!("{}{}", if bound { "at most " } else { "" }, words::number(figure))
+    };
+    format!("{} → {}", side(previous, contributor.current), side(contributor.current, previous))
 }

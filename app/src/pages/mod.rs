@@ -1,9 +1,12 @@
 //! One module for each entry of the rail. A handler asks the service, then renders.
 
+mod account;
 mod anomalies;
 mod connections;
 pub mod monitors;
+pub mod pipelines;
 mod queries;
+mod run_links;
 mod settings;
 mod sign_in;
 
@@ -20,10 +23,12 @@ pub fn routes() -> Router<Site> {
         .route("/", to(Section::Anomalies))
         .route("/insights", to(Section::Anomalies))
         .route("/settings", to(Section::Settings))
+        .merge(account::routes())
         .merge(anomalies::routes())
         .merge(monitors::routes())
         .merge(connections::routes())
         .merge(queries::routes())
+        .merge(pipelines::routes())
         .merge(settings::routes());
     sign_in::routes().nest("/e/{environment}", environment)
 }

@@ -9,7 +9,7 @@ use axum::{
     routing::{get, post},
 };
 use leptos::prelude::*;
-use tidemark_service::{SHORTEST_PASSWORD, store::Right};
+use tidemark_service::{Invitation, SHORTEST_PASSWORD, store::Right};
 use tower_sessions::Session;
 
 use crate::{
@@ -26,6 +26,7 @@ pub fn routes() -> Router<Site> {
         .route("/login", get(ask).post(sign_in))
         .route("/logout", post(sign_out))
         .route("/join/{secret}", get(offer).post(join))
+        .route("/reset/{secret}", get(offer_reset).post(reset))
 }
 
 async fn lobby_page(
@@ -39,13 +40,18 @@ async fn lobby_page(
 
 async fn home(State(site): State<Site>, session: Session) -> PageResult {
     let Some(actor) = signed_in(&site.service, &session).await? else { return Ok(see_other("/login")) };
-    if let Some(access) = site.service.accesses(&actor).await?.iter().find(|access| access.can(Right::View)) {
+    let accesses = site.service.accesses(&actor).await?;
+    if let Some(access) = accesses.iter().find(|access| access.can(Right::View)) {
         return Ok(see_other(&format!("/e/{}{}", access.environment().name, Section::Anomalies.path())));
     }
+    let account = accesses.first().map(|any| format!("/e/{}{}", any.environment().name, Section::Account.path()));
     let content = move || {
         view! {
             <p>{format!("{} has the right “View” in no environment. Ask an admin for a role that has it.", actor.name())}</p>
-            <form method="post" action="/logout"><button>"Sign out"</button></form>
+            <form class="row" method="post" action="/logout">
+                <button>"Sign out"</button>
+                {account.map(|account| view! { <a class="button" href=account>"Account"</a> })}
+            </form>
         }
         .into_any()
     };
@@ -65,6 +71,7 @@ async fn sign_in_page(site: &Site, form: Fields) -> PageResult {
             {form.field("email", "Email").autocomplete("username").required().input("email")}
             {form.field("password", "Password").autocomplete("current-password").required().input("password")}
             <button class="primary">"Sign in"</button>
+            {has_people.then(|| view! { <p class="hint">"Locked out? An admin can make you a reset link."</p> })}
         };
         let first_steps = (!has_people).then(|| {
             let advice = "Nobody has an account yet. Open the link that the server printed when it started, or run:";
@@ -102,15 +109,34 @@ async fn offer(State(site): State<Site>, Path(secret): Path<String>) -> PageResu
     join_page(&site, secret, Fields::default()).await
 }
 
+pub fn new_password_field(form: &Fields, label: &str) -> AnyView {
+    let hint = format!("At least {SHORTEST_PASSWORD} characters.");
+    form.field("password", label).autocomplete("new-password").hint(hint).required().input("password")
+}
+
+/// Shows whose password this is, to the person and to their password manager.
+pub fn fixed_email_field(email: &str) -> AnyView {
+    Fields::default().with("email", email).field("email", "Email").autocomplete("username").fixed().input("email")
+}
+
 async fn join_page(site: &Site, secret: String, form: Fields) -> PageResult {
-    site.service.open_link(&secret).await?;
+    let invitation = site.service.open_link(&secret).await?;
     let status = form.status();
     let content = move || {
-        let hint = format!("At least {SHORTEST_PASSWORD} characters.");
+        let (welcome, email) = match invitation {
+            Some(Invitation { email, environment, role, invited_by, .. }) => {
+                let invited = invited_by.map_or("You are invited".to_owned(), |by| format!("{by} invited you"));
+                (format!("{invited} to {environment}, with the role {role}."), fixed_email_field(&email))
+            }
+            None => (
+                "Make the first account. It is an admin, and can invite the rest of the team.".to_owned(),
+                form.field("email", "Email").autocomplete("username").required().input("email"),
+            ),
+        };
         let controls = view! {
-            <p class="muted">"Make the first account. It is an admin, and can invite the rest of the team."</p>
-            {form.field("email", "Email").autocomplete("username").required().input("email")}
-            {form.field("password", "Password").autocomplete("new-password").hint(hint).required().input("password")}
+            <p class="muted">{welcome}</p>
+            {email}
+            {new_password_field(&form, "Password")}
             <button class="primary">"Create account"</button>
         };
         form.form("join", format!("/join/{secret}"), None, controls)
@@ -125,5 +151,34 @@ async fn join(State(site): State<Site>, Path(secret): Path<String>, session: Ses
             Ok(see_other("/"))
         }
         Err(error) => join_page(&site, secret, form.refused(error)?).await,
+    }
+}
+
+async fn offer_reset(State(site): State<Site>, Path(secret): Path<String>) -> PageResult {
+    reset_page(&site, secret, Fields::default()).await
+}
+
+async fn reset_page(site: &Site, secret: String, form: Fields) -> PageResult {
+    let email = site.service.open_reset_link(&secret).await?;
+    let status = form.status();
+    let content = move || {
+        let controls = view! {
+            <p class="muted">"This signs you in here, and out everywhere else."</p>
+            {fixed_email_field(&email)}
+            {new_password_field(&form, "New password")}
+            <button class="primary">"Set password"</button>
+        };
+        form.form("reset", format!("/reset/{secret}"), None, controls)
+    };
+    lobby_page(site, status, "Choose a new password", content).await
+}
+
+async fn reset(State(site): State<Site>, Path(secret): Path<String>, session: Session, form: Fields) -> PageResult {
+    match site.service.reset_by_link(&secret, form.get("password")).await {
+        Ok(person) => {
+            log_in(&session, person).await?;
+            Ok(see_other("/"))
+        }
+        Err(error) => reset_page(&site, secret, form.refused(error)?).await,
     }
 }

@@ -16,6 +16,7 @@ pub struct Field {
     autocomplete: &'static str,
     required: bool,
     disabled: bool,
+    fixed: bool,
 }
 
 impl Fields {
@@ -31,6 +32,7 @@ impl Fields {
             autocomplete: "off",
             required: false,
             disabled: false,
+            fixed: false,
         }
     }
 
@@ -92,9 +94,9 @@ impl Field {
         Self { required: true, ..self }
     }
 
-    /// Disables it and says why, if there is a `lack`.
-    pub fn unless(self, lack: Option<String>) -> Self {
-        Self { disabled: lack.is_some(), hint: lack.or(self.hint), ..self }
+    /// An input that cannot be changed. Unlike a disabled one, password managers read it.
+    pub fn fixed(self) -> Self {
+        Self { fixed: true, ..self }
     }
 
     pub fn text(self) -> AnyView {
@@ -124,6 +126,7 @@ impl Field {
                 autocomplete=self.autocomplete
                 list=suggestions.is_some().then(|| list.clone())
                 required=self.required
+                readonly=self.fixed
                 disabled=self.disabled
                 autofocus=self.error.is_some()
                 aria-invalid=self.invalid()

@@ -18,7 +18,9 @@ pub enum Icon {
     Muted,
     Off,
     Pause,
+    Play,
     Plug,
+    Send,
     Sliders,
     Tide,
 }
@@ -45,7 +47,9 @@ impl Icon {
             Self::Muted => "M2 6.2h2.3L7.5 3.5v9L4.3 9.8H2zM10.5 6.2l3.5 3.6M14 6.2l-3.5 3.6",
             Self::Off => "M8 2v5.5M4.6 4.2a5.2 5.2 0 1 0 6.8 0",
             Self::Pause => "M14 8A6 6 0 1 1 2 8a6 6 0 0 1 12 0M6.5 6v4M9.5 6v4",
+            Self::Play => "M4.5 2.8v10.4L13 8z",
             Self::Plug => "M5.5 2v3M10.5 2v3M3.5 5h9v2.5a4.5 4.5 0 0 1-9 0zM8 12v2.5",
+            Self::Send => "M14 2 2 6.8l4.8 2.4L9.2 14zM14 2 6.8 9.2",
             Self::Sliders => "M2 4.5h7M12 4.5h2M2 11.5h2M7 11.5h7M10.5 2.8v3.4M5.5 9.8v3.4",
             Self::Tide => "M2 4h7M2 8.5q1.5-2 3 0t3 0 3 0 3 0M2 12.5q1.5-2 3 0t3 0 3 0 3 0",
         }

@@ -14,7 +14,9 @@ pub enum Section {
     Monitors,
     Connections,
     Queries,
+    Pipelines,
     Settings,
+    Account,
 }
 
 impl Section {
@@ -24,7 +26,9 @@ impl Section {
             Self::Monitors => "/insights/monitors",
             Self::Connections => "/connections",
             Self::Queries => "/queries",
+            Self::Pipelines => "/pipelines",
             Self::Settings => "/settings/environments",
+            Self::Account => "/account",
         }
     }
 }
@@ -60,6 +64,7 @@ pub fn shell(
                     {link(Section::Monitors, None, "Monitors")}
                     {link(Section::Connections, Some(Icon::Plug), "Connections")}
                     {link(Section::Queries, Some(Icon::Code), "Queries")}
+                    {link(Section::Pipelines, Some(Icon::Play), "Pipelines")}
                     {link(Section::Settings, Some(Icon::Sliders), "Settings")}
                 </nav>
                 {account(visit)}
@@ -91,7 +96,10 @@ fn account(visit: &Visit) -> AnyView {
         <span class="avatar" aria-hidden="true">{name.chars().take(1).collect::<String>()}</span>
         <span class="stack"><span>{name}</span> <small>{role}</small></span>
     };
-    let choices = view! { <form method="post" action="/logout"><button>"Sign out"</button></form> };
+    let choices = view! {
+        <a href=visit.path(Section::Account.path())>"Account"</a>
+        <form method="post" action="/logout"><button>"Sign out"</button></form>
+    };
     view! { <div class="account">{menu(label.into_any(), choices.into_any())}</div> }.into_any()
 }
 

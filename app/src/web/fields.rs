@@ -42,6 +42,11 @@ impl Fields {
     /// Sets a field, to show what is stored.
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
         self.pairs.retain(|(key, _)| key != name);
+        self.also(name, value)
+    }
+
+    /// Adds a value beside those of the same name.
+    pub fn also(mut self, name: &str, value: impl ToString) -> Self {
         self.pairs.push((name.to_owned(), value.to_string()));
         self
     }

@@ -30,6 +30,7 @@ pub fn segment(text: &str) -> String {
 #[derive(Clone)]
 pub struct Visit(Arc<Facts>);
 
+#[derive(Clone)]
 struct Facts {
     site: Site,
     access: Access,
@@ -88,6 +89,12 @@ impl Visit {
         Self::enter(use_context()?, &use_context::<Parts>()?, environment, Vec::new()).await.ok()?
     }
 
+    /// For a page that must show what this same request has changed about the environment.
+    pub async fn afresh(&self) -> Result<Self, Error> {
+        let access = self.service().enter(self.access().actor(), &self.environment()).await?;
+        Ok(Self(Arc::new(Facts { access, ..Facts::clone(&self.0) })))
+    }
+
     pub fn service(&self) -> &Service {
         &self.0.site.service
     }
@@ -134,6 +141,11 @@ impl Visit {
     /// Says which right is missing, if it is.
     pub fn lacks(&self, right: Right) -> Option<String> {
         self.access().require(right).err().map(|error| error.to_string())
+    }
+
+    /// Like [`Visit::lacks`], for what spans the organization.
+    pub fn lacks_organization(&self) -> Option<String> {
+        self.access().require_organization().err().map(|error| error.to_string())
     }
 
     /// Its revision is from before anything else was read, so that no change in between is missed.

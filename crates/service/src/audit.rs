@@ -23,7 +23,7 @@ impl Service {
         self.add_entry(db, None, actor, action, detail).await
     }
 
-    async fn add_entry(
+    pub(crate) async fn add_entry(
         &self,
         db: &mut Db,
         environment_id: Option<EnvironmentId>,

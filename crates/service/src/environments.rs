@@ -58,6 +58,7 @@ impl EnvironmentSettings {
             time_zone: time_zone.to_owned(),
             sensitivity: self.sensitivity,
             retention_days: self.retention_days,
+            destinations: Vec::new(),
             revision: 0,
         })
     }
@@ -85,19 +86,21 @@ impl Service {
         }
     }
 
-    /// Its maker becomes its admin.
+    /// Its maker gets the role that they have in the first environment, and so manages it.
     pub async fn create_environment(&self, access: &Access, settings: EnvironmentSettings) -> Result<Environment> {
         access.require_organization()?;
         let mut environment = settings.checked()?;
         let mut db = self.store.write().await?;
         environment.id = add_with_built_ins(&mut db, &environment).await?;
         if let Some(person_id) = access.actor().person() {
-            db.save_membership(Membership { person_id, environment_id: environment.id, role: "admin".to_owned() })
-                .await?;
+            let first = db.grants(person_id).await?.into_iter().min_by_key(|(environment, ..)| *environment);
+            let (_, role, _) = first.ok_or(Error::ForbiddenForOrganization)?;
+            db.save_membership(Membership { person_id, environment_id: environment.id, role }).await?;
         }
         self.audit_organization(&mut db, access.actor().name(), "Created an environment", environment.name.clone())
             .await?;
         db.commit().await?;
+        self.deploy_commands_in(&environment).await?;
         Ok(environment)
     }
 

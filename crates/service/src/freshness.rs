@@ -35,7 +35,9 @@ impl Service {
                 continue;
             };
             let settings = built_ins.settings(MonitorKind::Freshness, connection.id);
-            if let Some(due) = plan(&mut ledger, &connection, settings, series).await? {
+            if let Some(due) = plan(&mut ledger, &connection, settings, series).await?
+                && series.due_at.is_some_and(|at| at <= ledger.now)
+            {
                 let finding = due.judge(ledger.now);
                 if finding.verdict == Verdict::Alerting {
                     series.due_at = None;
@@ -56,15 +58,16 @@ pub(crate) async fn after_reports(
     series: &mut StoredSeries,
     newest_load: Option<Timestamp>,
 ) -> Result<()> {
-    if let Some(at) = newest_load {
+    let due = plan(ledger, connection, settings, series).await?;
+    // A load that is reported long after it ran may leave the connection late still.
+    if due.is_some_and(|due| due.deadline < ledger.now) {
+        series.outcome = Outcome::Alerting;
+    } else if let Some(at) = newest_load {
         let change = series.state.step(at, Verdict::Ok);
         ledger.follow_ending(series, change, at).await?;
     }
-    plan(ledger, connection, settings, series).await?;
     if series.anomaly_id.is_some() {
         (series.due_at, series.outcome) = (None, Outcome::Alerting);
-    } else if let Some(arrived) = connection.history_arrived_at {
-        series.due_at = series.due_at.map(|deadline| deadline.max(arrived + PAUSE_IN_HISTORY));
     }
     Ok(())
 }
@@ -94,6 +97,7 @@ async fn plan(
         }
     };
     (series.outcome, series.reason) = (outcome, Some(reason));
-    series.due_at = due.as_ref().map(|due| due.deadline);
+    let history_over = connection.history_arrived_at.map_or(Timestamp::MIN, |arrived| arrived + PAUSE_IN_HISTORY);
+    series.due_at = due.as_ref().map(|due| due.deadline.max(history_over));
     Ok(due)
 }

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Mutex};
 use jiff::{SignedDuration, Timestamp};
 use tidemark_store::{Job, JobId, JobKind};
 use tokio::{
-    sync::{Notify, Semaphore},
+    sync::{Notify, Semaphore, watch},
     task::JoinHandle,
 };
 
@@ -24,11 +24,18 @@ pub struct InHand {
     room: Semaphore,
     /// Says that a transaction may have left a job.
     pub news: Notify,
+    /// Tells the jobs that could last for hours to end.
+    pub stopping: watch::Sender<bool>,
 }
 
 impl Default for InHand {
     fn default() -> Self {
-        Self { claims: Mutex::default(), room: Semaphore::new(MOST_AT_ONCE as usize), news: Notify::new() }
+        Self {
+            claims: Mutex::default(),
+            room: Semaphore::new(MOST_AT_ONCE as usize),
+            news: Notify::new(),
+            stopping: watch::Sender::new(false),
+        }
     }
 }
 
@@ -97,7 +104,9 @@ impl Service {
             let done = match job.kind {
                 JobKind::Check => Box::pin(service.run_check(job)).await,
                 JobKind::Replay => Box::pin(service.advance_replay(job)).await,
-                JobKind::Run | JobKind::Refresh => Ok(()),
+                JobKind::Delivery => Box::pin(service.deliver(job)).await,
+                JobKind::Run => Box::pin(service.advance_run(job)).await,
+                JobKind::Refresh => Box::pin(service.run_refresh(job)).await,
             };
             done.inspect_err(|error| tracing::error!(job = %job.kind, subject = job.subject, %error, "a job failed"))
         })

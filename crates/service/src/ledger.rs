@@ -9,17 +9,21 @@ use tidemark_store::{
     Resolution, Status, StoredSeries, SyncId,
 };
 
-use crate::{Error, Result, Service, resolution_words};
+use crate::{Error, NewSecret, Result, Service, alerts::Outbox, resolution_words};
 
 /// An anomaly with no point younger than this is history, and nobody is told of it.
 pub const RECENT: SignedDuration = SignedDuration::from_hours(24);
 
 pub struct Ledger {
-    service: Service,
+    pub service: Service,
     pub db: Db,
     pub environment: Environment,
     pub now: Timestamp,
     pub opened: Vec<AnomalyId>,
+    /// Those that had been announced.
+    pub ended: Vec<Anomaly>,
+    pub outbox: Outbox,
+    pub new_secrets: Vec<NewSecret>,
     /// Written in bulk, before anything that must see them.
     unwritten_points: Vec<NewPoint>,
 }
@@ -67,14 +71,20 @@ impl Service {
             environment,
             now: self.now(),
             opened: Vec::new(),
+            ended: Vec::new(),
+            outbox: Outbox::default(),
+            new_secrets: Vec::new(),
             unwritten_points: Vec::new(),
         })
     }
 }
 
 impl Ledger {
+    /// Anomalies commit together with their messages and runs.
     pub async fn commit(mut self) -> Result<()> {
         self.write_points().await?;
+        self.announce().await?;
+        self.post_messages().await?;
         self.db.commit().await?;
         self.service.in_hand.news.notify_one();
         Ok(())
@@ -209,6 +219,8 @@ impl Ledger {
             difference,
             rule,
             drill_down: None,
+            run_id: None,
+            no_run: None,
         };
         let id = self.db.add_anomaly(&anomaly, &explanation).await?;
         self.note_at(id, occasion.at, EventKind::Opened, None, "Opened").await?;
@@ -233,9 +245,10 @@ impl Ledger {
     }
 
     pub async fn end(&mut self, anomaly: &mut Anomaly, status: Status, at: Timestamp) -> Result<()> {
-        anomaly.status = status;
+        let was_unresolved = std::mem::replace(&mut anomaly.status, status).is_unresolved();
         anomaly.ended_at = Some(at);
-        Ok(self.db.save_anomaly(anomaly).await?)
+        self.db.save_anomaly(anomaly).await?;
+        if was_unresolved { self.announce_end(anomaly).await } else { Ok(()) }
     }
 
     /// Frees the series of an anomaly that is being closed by something other than a check.

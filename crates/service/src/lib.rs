@@ -3,6 +3,7 @@
 //! Every method that touches an environment takes an [`Access`] and checks its right first.
 
 mod access;
+mod alerts;
 mod anomalies;
 mod audit;
 mod charts;
@@ -18,6 +19,7 @@ mod jobs;
 mod keyring;
 mod ledger;
 mod monitors;
+mod pipelines;
 mod queries;
 mod runs;
 mod warehouses;
@@ -26,17 +28,21 @@ mod workers;
 use std::sync::Arc;
 
 pub use access::*;
+pub use alerts::{DestinationChoice, DestinationHealth, DestinationInput, NewSecret, PipelineChoice, no_run_words};
 pub use anomalies::*;
 pub use charts::{Chart, Unit};
 pub use clock::Clock;
 pub use connections::*;
+pub use credits::{Credits, Usage, UsedBy};
 pub use custom::{CustomBacktest, CustomOverview, CustomSummary, HistorySource, MonitorSpec, PastCheck, Timing};
 pub use environments::EnvironmentSettings;
 pub use error::{Error, Result};
 pub use keyring::Keyring;
 pub use monitors::*;
+pub use pipelines::*;
 pub use queries::{QueryDraft, QueryInUse};
 pub use runs::*;
+use tidemark_connectors::messages::{Mailer, Sender};
 use tidemark_connectors::network::Network;
 /// The stored records, which are also what the service answers with.
 pub use tidemark_store as store;
@@ -55,6 +61,10 @@ pub struct Config {
     pub clock: Clock,
     pub keyring: Keyring,
     pub sandbox: Sandbox,
+    /// None where no SMTP server is set.
+    pub mailer: Option<Mailer>,
+    /// The only local commands that pipelines can run. [`Service::deploy_commands`] makes them known.
+    pub commands: Vec<CommandPipeline>,
     pub network: Network,
 }
 
@@ -62,6 +72,7 @@ pub struct Config {
 pub struct Service {
     store: Store,
     runner: Runner,
+    sender: Sender,
     network: Network,
     keyring: Keyring,
     config: Arc<Config>,
@@ -76,6 +87,7 @@ impl Service {
             runner,
             keyring,
             in_hand: Arc::default(),
+            sender: Sender::new(config.network.clone(), config.mailer.clone()),
             network: config.network.clone(),
             config: Arc::new(config),
         };

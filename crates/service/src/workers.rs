@@ -31,8 +31,9 @@ impl Workers {
             }
             started.map(drop)
         });
-        workers.every(Duration::from_secs(5), "freshness", service, |service| async move {
-            service.sweep_freshness().await
+        workers.every(Duration::from_secs(5), "sweeps", service, |service| async move {
+            service.sweep_freshness().await?;
+            service.sweep_announcements().await
         });
         workers.every(Duration::from_secs(3600), "housekeeping", service, |service| async move {
             service.keep_house().await
@@ -64,6 +65,7 @@ impl Workers {
     /// Lets every loop finish the round it is in.
     pub async fn stop(self) {
         self.stop.send_replace(true);
+        self.service.in_hand.stopping.send_replace(true);
         self.loops.join_all().await;
         self.service.in_hand.all_done().await;
         self.leases.abort();
@@ -85,6 +87,7 @@ impl Service {
         let now = self.now();
         let mut db = self.store.write().await?;
         db.delete_expired_credentials(now, now - ATTEMPT_WINDOW).await?;
+        db.delete_finished_messages_before(now - SignedDuration::from_hours(30 * 24)).await?;
         db.delete_replays_before(now - SignedDuration::from_hours(24)).await?;
         db.commit().await?;
 
@@ -99,6 +102,7 @@ impl Service {
             }
             let mut ledger = self.ledger(environment.id).await?;
             ledger.db.forget_before(environment.id, cutoff).await?;
+            ledger.db.forget_run_outputs_before(environment.id, cutoff).await?;
             ledger.commit().await?;
         }
         Ok(())

@@ -2,8 +2,8 @@ use jiff::Timestamp;
 use tidemark_core::{Ending, Explanation, RuleName, drill_down::DrillDown, named_enum, schema::Difference};
 
 use crate::{
-    AnomalyId, ConnectionId, Db, EnvironmentId, MonitorId, MonitorKind, Page, Paging, Result, SeriesId, StreamId,
-    SyncId, Within,
+    AnomalyId, ConnectionId, Db, EnvironmentId, MonitorId, MonitorKind, Page, Paging, Result, RunId, RunStatus,
+    SeriesId, StreamId, SyncId, Within,
     db::Conditions,
     record::{FromRow, Record, Row},
 };
@@ -59,7 +59,18 @@ named_enum! {
     }
 }
 
-stored_by_name!(Status, Resolution, Notice, RuleName);
+named_enum! {
+    /// Why an anomaly did not start its monitor's pipeline.
+    pub enum NoRun {
+        NotDeployed = "not_deployed",
+        AlreadyAlerting = "already_alerting",
+        Muted = "muted",
+        OutOfCredits = "out_of_credits",
+        CoolingDown = "cooling_down",
+    }
+}
+
+stored_by_name!(NoRun, Status, Resolution, Notice, RuleName);
 stored_as_json!(DrillDown);
 
 record! {
@@ -89,6 +100,8 @@ record! {
         /// The rule that judged it, where one did.
         pub rule: Option<RuleName>,
         pub drill_down: Option<DrillDown>,
+        pub run_id: Option<RunId>,
+        pub no_run: Option<NoRun>,
     }
 }
 
@@ -102,13 +115,29 @@ pub struct NamedAnomaly {
     pub connection: Option<String>,
     pub stream: Option<String>,
     pub stream_id: Option<StreamId>,
+    pub run: Option<StartedRun>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct StartedRun {
+    pub id: RunId,
+    pub pipeline: String,
+    pub status: RunStatus,
+    pub error: Option<String>,
 }
 
 impl FromRow for NamedAnomaly {
     fn from_row(row: &Row, next: &mut usize) -> Result<Self> {
-        let (anomaly, (monitor_slug, monitor_name, kind), (connection, stream, stream_id)) =
+        let (anomaly, (monitor_slug, monitor_name, kind), (connection, stream, stream_id)): (Anomaly, _, _) =
             FromRow::from_row(row, next)?;
-        Ok(Self { anomaly, monitor_slug, monitor_name, kind, connection, stream, stream_id })
+        let (pipeline, status, error): (Option<String>, Option<RunStatus>, _) = FromRow::from_row(row, next)?;
+        let run = anomaly.run_id.zip(pipeline).zip(status).map(|((id, pipeline), status)| StartedRun {
+            id,
+            pipeline,
+            status,
+            error,
+        });
+        Ok(Self { anomaly, monitor_slug, monitor_name, kind, connection, stream, stream_id, run })
     }
 }
 
@@ -189,6 +218,12 @@ impl Db {
         Ok(found)
     }
 
+    /// Open, with a recent point, and told to nobody yet. Oldest first.
+    pub async fn unannounced_anomalies(&mut self, environment: EnvironmentId) -> Result<Vec<NamedAnomaly>> {
+        let rest = "WHERE t.environment_id = $1 AND t.notice = 'due' AND t.status = 'open' ORDER BY t.id";
+        self.named_anomalies(rest, params![environment]).await
+    }
+
     pub(crate) async fn named_anomalies(
         &mut self,
         rest: &str,
@@ -196,9 +231,10 @@ impl Db {
     ) -> Result<Vec<NamedAnomaly>> {
         // Left joins keep the planner starting from the anomalies' own indexes.
         let sql = format!(
-            "SELECT {}, m.slug, m.name, m.kind, c.name, st.name, st.id FROM anomalies t
+            "SELECT {}, m.slug, m.name, m.kind, c.name, st.name, st.id, p.name, r.status, r.error FROM anomalies t
              LEFT JOIN monitors m ON m.id = t.monitor_id LEFT JOIN connections c ON c.id = t.connection_id
-             LEFT JOIN series s ON s.id = t.series_id LEFT JOIN streams st ON st.id = s.stream_id {rest}",
+             LEFT JOIN series s ON s.id = t.series_id LEFT JOIN streams st ON st.id = s.stream_id
+             LEFT JOIN runs r ON r.id = t.run_id LEFT JOIN pipelines p ON p.id = r.pipeline_id {rest}",
             Anomaly::columns("t")
         );
         self.all(&sql, params).await

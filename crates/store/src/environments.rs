@@ -1,7 +1,7 @@
 use jiff::tz::TimeZone;
 use tidemark_core::Sensitivity;
 
-use crate::{Db, EnvironmentId, Result};
+use crate::{Db, DestinationIds, EnvironmentId, Result};
 
 record! {
     pub struct Environment {
@@ -10,6 +10,8 @@ record! {
         pub time_zone: String,
         pub sensitivity: Sensitivity,
         pub retention_days: Option<i64>,
+        /// Those that monitors inherit.
+        pub destinations: DestinationIds,
         /// Rises with every change to what its pages show.
         pub revision: i64,
     }
@@ -41,6 +43,12 @@ impl Db {
 
     pub async fn delete_environment(&mut self, id: EnvironmentId) -> Result<()> {
         self.execute("DELETE FROM environments WHERE id = $1", params![id]).await
+    }
+
+    /// Keeps other changes to the organization out until this transaction ends.
+    pub async fn lock_first_environment(&mut self) -> Result<()> {
+        let sql = "UPDATE environments SET revision = revision + 1 WHERE id = (SELECT MIN(id) FROM environments)";
+        self.execute(sql, params![]).await
     }
 
     /// Raises the revision, which keeps other transactions out of this environment until this one ends.

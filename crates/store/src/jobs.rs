@@ -14,6 +14,8 @@ named_enum! {
         /// A custom monitor.
         Check = "check",
         Replay = "replay",
+        /// A destination.
+        Delivery = "delivery",
         Run = "run",
         /// An orchestrator, whose list is to be read.
         Refresh = "refresh",

@@ -23,6 +23,10 @@ impl Db {
         self.execute("DELETE FROM logins WHERE secret_hash = $1", params![secret_hash]).await
     }
 
+    pub async fn delete_logins_of(&mut self, person: PersonId) -> Result<()> {
+        self.execute("DELETE FROM logins WHERE person_id = $1", params![person]).await
+    }
+
     pub async fn add_sign_in_attempt(&mut self, subject: &str, at: Timestamp) -> Result<()> {
         self.execute("INSERT INTO sign_in_attempts (subject, at) VALUES ($1, $2)", params![subject, at]).await
     }

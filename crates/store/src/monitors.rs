@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use tidemark_core::{Sensitivity, named_enum};
 
-use crate::{ConnectionId, Db, EnvironmentId, MonitorId, Result};
+use crate::{ConnectionId, Db, DestinationIds, EnvironmentId, MonitorId, PipelineId, Result};
 
 named_enum! {
     /// A built-in monitor's slug is its kind's name.
@@ -28,6 +28,12 @@ record! {
         /// None follows the environment.
         pub sensitivity: Option<Sensitivity>,
         pub muted_until: Option<Timestamp>,
+        /// None follows the environment.
+        pub destinations: Option<DestinationIds>,
+        pub pipeline_id: Option<PipelineId>,
+        pub cooldown_minutes: Option<i64>,
+        /// Starts the pipeline also for each further connection that goes wrong.
+        pub each_connection: bool,
     }
 }
 
@@ -38,6 +44,7 @@ record! {
         pub monitor_id: MonitorId,
         pub connection_id: ConnectionId,
         pub enabled: Option<bool>,
+        pub destinations: Option<DestinationIds>,
         pub sensitivity: Option<Sensitivity>,
         pub muted_until: Option<Timestamp>,
     }
@@ -54,6 +61,10 @@ impl Monitor {
             enabled: true,
             sensitivity: None,
             muted_until: None,
+            destinations: None,
+            pipeline_id: None,
+            cooldown_minutes: None,
+            each_connection: false,
         }
     }
 }

@@ -1,7 +1,6 @@
 use jiff::Timestamp;
-use tidemark_core::named_enum;
 
-use crate::{Db, EnvironmentId, LinkId, PersonId, Result, Rights};
+use crate::{Db, EnvironmentId, PersonId, Result, Rights};
 
 record! {
     pub struct Person {
@@ -20,31 +19,13 @@ record! {
     }
 }
 
-named_enum! {
-    pub enum LinkPurpose {
-        FirstAdmin = "first_admin",
-        Invitation = "invitation",
-        PasswordReset = "password_reset",
-    }
-}
-stored_by_name!(LinkPurpose);
-
-record! {
-    /// A link that works once and lets its holder choose a password.
-    pub struct Link {
-        pub id: LinkId,
-        pub secret_hash: String,
-        pub purpose: LinkPurpose,
-        pub email: Option<String>,
-        pub environment_id: Option<EnvironmentId>,
-        pub role: Option<String>,
-        pub expires_at: Timestamp,
-    }
-}
-
 impl Db {
     pub async fn has_people(&mut self) -> Result<bool> {
         self.one("SELECT EXISTS (SELECT 1 FROM people)", params![]).await
+    }
+
+    pub async fn people(&mut self) -> Result<Vec<Person>> {
+        self.select("people", "ORDER BY email", params![]).await
     }
 
     pub async fn person(&mut self, id: PersonId) -> Result<Option<Person>> {
@@ -59,6 +40,19 @@ impl Db {
         self.insert("people", person).await
     }
 
+    pub async fn set_password_hash(&mut self, id: PersonId, hash: &str) -> Result<()> {
+        self.execute("UPDATE people SET password_hash = $2 WHERE id = $1", params![id, hash]).await
+    }
+
+    pub async fn delete_person(&mut self, id: PersonId) -> Result<()> {
+        self.execute("DELETE FROM people WHERE id = $1", params![id]).await
+    }
+
+    pub async fn delete_membership(&mut self, person: PersonId, environment: EnvironmentId) -> Result<()> {
+        let sql = "DELETE FROM memberships WHERE person_id = $1 AND environment_id = $2";
+        self.execute(sql, params![person, environment]).await
+    }
+
     pub async fn save_membership(&mut self, membership: Membership) -> Result<()> {
         let upsert = "ON CONFLICT (person_id, environment_id) DO UPDATE SET role = excluded.role";
         self.insert_all("memberships", &[membership], upsert).await
@@ -71,16 +65,16 @@ impl Db {
         self.all(sql, params![person]).await
     }
 
-    pub async fn add_link(&mut self, link: &Link) -> Result<LinkId> {
-        self.insert("links", link).await
+    /// Every person's roles, as the person, the environment's name and the role.
+    pub async fn named_memberships(&mut self) -> Result<Vec<(PersonId, String, String)>> {
+        let sql =
+            "SELECT m.person_id, e.name, m.role FROM memberships m JOIN environments e ON e.id = m.environment_id";
+        self.all(sql, params![]).await
     }
 
-    pub async fn link(&mut self, secret_hash: &str, now: Timestamp) -> Result<Option<Link>> {
-        self.find("links", "WHERE secret_hash = $1 AND expires_at > $2", params![secret_hash, now]).await
-    }
-
-    /// False if it was gone already.
-    pub async fn delete_link(&mut self, id: LinkId) -> Result<bool> {
-        Ok(self.run("DELETE FROM links WHERE id = $1", params![id]).await? > 0)
+    pub async fn first_environment_rights(&mut self) -> Result<Vec<(PersonId, Rights)>> {
+        let sql = "SELECT m.person_id, r.rights FROM memberships m JOIN roles r ON r.name = m.role
+                   WHERE m.environment_id = (SELECT MIN(id) FROM environments)";
+        self.all(sql, params![]).await
     }
 }

@@ -41,8 +41,43 @@ record! {
     }
 }
 
+record! {
+    /// How many have a role, in any environment.
+    pub struct RoleUse {
+        pub role: String,
+        pub people: i64,
+        pub tokens: i64,
+    }
+}
+
+impl RoleUse {
+    pub fn is_used(&self) -> bool {
+        self.people + self.tokens > 0
+    }
+}
+
 impl Db {
     pub async fn roles(&mut self) -> Result<Vec<Role>> {
         self.select("roles", "ORDER BY position", params![]).await
+    }
+
+    pub async fn role_uses(&mut self) -> Result<Vec<RoleUse>> {
+        let sql = "SELECT r.name, (SELECT COUNT(DISTINCT person_id) FROM memberships WHERE role = r.name),
+                          (SELECT COUNT(*) FROM tokens WHERE role = r.name)
+                   FROM roles r ORDER BY r.position";
+        self.all(sql, params![]).await
+    }
+
+    pub async fn add_role(&mut self, name: &str, rights: &Rights) -> Result<()> {
+        let sql = "INSERT INTO roles (name, position, rights) SELECT $1, COALESCE(MAX(position), 0) + 1, $2 FROM roles";
+        self.execute(sql, params![name, rights]).await
+    }
+
+    pub async fn set_rights(&mut self, role: &str, rights: &Rights) -> Result<()> {
+        self.execute("UPDATE roles SET rights = $2 WHERE name = $1", params![role, rights]).await
+    }
+
+    pub async fn delete_role(&mut self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM roles WHERE name = $1", params![name]).await
     }
 }

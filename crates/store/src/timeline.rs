@@ -9,6 +9,9 @@ named_enum! {
         Resolved = "resolved",
         Review = "review",
         Comment = "comment",
+        Run = "run",
+        Delivered = "delivered",
+        Undelivered = "undelivered",
     }
 }
 stored_by_name!(EventKind);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tidemark_core::drill_down::DrillDown;
 use tidemark_service::{
     AnomalyQuery, Review, Service,
-    store::{AnomalyId, NamedAnomaly, Resolution, Right, Status},
+    store::{AnomalyId, NamedAnomaly, NoRun, Resolution, Right, RunId, RunStatus, Status},
 };
 
 use super::{
@@ -44,12 +44,26 @@ pub struct Anomaly {
     ended_at: Option<Timestamp>,
     ending: Option<Resolution>,
     drill_down: Option<DrillDown>,
-    run: Option<()>,
+    run: Option<StartedRun>,
+    /// Why its monitor's pipeline was not started.
+    no_run: Option<NoRun>,
+    url: String,
+}
+
+#[derive(Serialize)]
+struct StartedRun {
+    id: RunId,
+    pipeline: String,
+    status: RunStatus,
     url: String,
 }
 
 impl Anomaly {
-    pub fn new(caller: &Caller, NamedAnomaly { anomaly, monitor_slug, connection, stream, .. }: NamedAnomaly) -> Self {
+    pub fn new(
+        caller: &Caller,
+        NamedAnomaly { anomaly, monitor_slug, connection, stream, run, .. }: NamedAnomaly,
+    ) -> Self {
+        let link = |path: String| caller.service.link_to(&format!("/e/{}{path}", caller.access.environment().name));
         Self {
             id: anomaly.id,
             monitor: monitor_slug,
@@ -68,12 +82,14 @@ impl Anomaly {
             ended_at: anomaly.ended_at,
             ending: anomaly.ending,
             drill_down: anomaly.drill_down,
-            run: None,
-            url: caller.service.link_to(&format!(
-                "/e/{}/insights/anomalies/{}",
-                caller.access.environment().name,
-                anomaly.id
-            )),
+            run: run.map(|run| StartedRun {
+                url: link(format!("/runs/{}", run.id)),
+                id: run.id,
+                pipeline: run.pipeline,
+                status: run.status,
+            }),
+            no_run: anomaly.no_run,
+            url: link(format!("/insights/anomalies/{}", anomaly.id)),
         }
     }
 }

@@ -2,10 +2,15 @@
 
 mod anomalies;
 mod backtests;
+mod credits;
+mod destinations;
 mod monitors;
+mod orchestrators;
+mod pipelines;
 mod problem;
 mod queries;
 mod request;
+mod runs;
 mod syncs;
 mod warehouses;
 
@@ -26,7 +31,12 @@ pub fn router(service: Service) -> Router {
         .merge(syncs::routes())
         .merge(anomalies::routes())
         .merge(monitors::routes())
+        .merge(destinations::routes())
         .merge(backtests::routes())
+        .merge(pipelines::routes())
+        .merge(runs::routes())
+        .merge(orchestrators::routes())
+        .merge(credits::routes())
         .merge(warehouses::routes())
         .merge(queries::routes());
     Router::new()

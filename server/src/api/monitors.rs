@@ -10,11 +10,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tidemark_core::{Check, Sensitivity, trend::Trend};
 use tidemark_service::{
-    BuiltIn, Error, MonitorPatch, MonitorSpec, MonitorState, MonitorStatus, MuteSpan, MuteTarget, PastCheck, Service,
-    store::Right,
+    BuiltIn, DestinationChoice, Error, MonitorPatch, MonitorSpec, MonitorState, MonitorStatus, MuteSpan, MuteTarget,
+    NewSecret, PastCheck, PipelineChoice, Service,
+    store::{PipelineId, Right},
 };
 
 use super::{
+    destinations::{self, Destination},
     problem::Answer,
     request::{Body, Caller, List, from_json, present},
 };
@@ -40,6 +42,13 @@ struct Monitor {
     /// What applies, whether its own or the environment's. Null where it has no range.
     sensitivity: Option<Sensitivity>,
     muted_until: Option<Timestamp>,
+    /// Those that it tells, whether its own or the environment's.
+    destinations: Vec<Destination>,
+    inherits_destinations: bool,
+    /// The name of the pipeline that it starts.
+    pipeline: Option<String>,
+    cooldown_minutes: Option<i64>,
+    each_connection: bool,
     /// How many connections a built-in monitor has in each state.
     connections: BTreeMap<MonitorState, usize>,
     #[serde(flatten)]
@@ -56,12 +65,34 @@ struct Custom {
     replaying: bool,
 }
 
-async fn shown(caller: &Caller, status: MonitorStatus) -> Result<Monitor, Error> {
+/// What monitors refer to.
+struct Referents {
+    destinations: Vec<Destination>,
+    pipelines: Vec<(PipelineId, String, bool)>,
+}
+
+impl Referents {
+    async fn load(caller: &Caller, secrets: &[NewSecret]) -> Result<Self, Error> {
+        Ok(Self {
+            destinations: destinations::shown(caller, secrets).await?,
+            pipelines: caller.service.pipeline_names(&caller.access).await?,
+        })
+    }
+}
+
+async fn shown(caller: &Caller, referents: &Referents, status: MonitorStatus) -> Result<Monitor, Error> {
     let connections = status.connection_counts();
     let MonitorStatus { monitor, standing, .. } = status;
     let built_in = BuiltIn::of(monitor.kind);
     let custom = caller.service.custom_summary(&caller.access, &monitor).await?;
+    let told = monitor.destinations.as_ref().unwrap_or(&caller.access.environment().destinations);
+    let pipeline = referents.pipelines.iter().find(|(id, ..)| Some(*id) == monitor.pipeline_id);
     Ok(Monitor {
+        destinations: destinations::among(&referents.destinations, told),
+        inherits_destinations: monitor.destinations.is_none(),
+        pipeline: pipeline.map(|(_, name, _)| name.clone()),
+        cooldown_minutes: monitor.cooldown_minutes,
+        each_connection: monitor.each_connection,
         slug: monitor.slug,
         name: monitor.name,
         built_in: built_in.is_some(),
@@ -81,8 +112,9 @@ async fn shown(caller: &Caller, status: MonitorStatus) -> Result<Monitor, Error>
     })
 }
 
-async fn by_slug(caller: &Caller, slug: &str) -> Answer<Json<Monitor>> {
-    Ok(Json(shown(caller, caller.service.monitor(&caller.access, slug).await?).await?))
+async fn by_slug(caller: &Caller, slug: &str, secrets: &[NewSecret]) -> Answer<Json<Monitor>> {
+    let status = caller.service.monitor(&caller.access, slug).await?;
+    Ok(Json(shown(caller, &Referents::load(caller, secrets).await?, status).await?))
 }
 
 /// A key that is left out stays as it is.
@@ -95,6 +127,16 @@ struct Changes {
     /// Null goes back to the environment's.
     #[serde(default, deserialize_with = "present")]
     sensitivity: Option<Option<Sensitivity>>,
+    /// Null goes back to the environment's.
+    #[serde(default, deserialize_with = "present")]
+    destinations: DestinationChoice,
+    #[serde(default)]
+    inherits_destinations: bool,
+    #[serde(default, deserialize_with = "present")]
+    pipeline: Option<Option<String>>,
+    #[serde(default, deserialize_with = "present")]
+    cooldown_minutes: Option<Option<i64>>,
+    each_connection: Option<bool>,
     /// The keys of a custom monitor's definition.
     #[serde(flatten)]
     definition: Map<String, Value>,
@@ -112,7 +154,13 @@ impl Changes {
             (Some(key), None) => return Err(Error::invalid(key, "A built-in monitor has no such setting.")),
             (Some(_), Some(current)) => Some(spec_with(current, self.definition)?),
         };
-        Ok(MonitorPatch { name: self.name, enabled: self.enabled, sensitivity: self.sensitivity, spec })
+        let then_start = PipelineChoice {
+            pipeline: self.pipeline,
+            cooldown_minutes: self.cooldown_minutes,
+            each_connection: self.each_connection,
+        };
+        let Self { name, enabled, sensitivity, destinations, .. } = self;
+        Ok(MonitorPatch { name, enabled, sensitivity, spec, destinations, then_start })
     }
 }
 
@@ -134,12 +182,14 @@ pub fn spec_with(current: MonitorSpec, given: Map<String, Value>) -> Result<Moni
 
 async fn list(caller: Caller) -> Answer<Json<List<Monitor>>> {
     let List { items, next } = caller.page_of(caller.service.monitors(&caller.access).await?)?;
-    let items = futures::future::try_join_all(items.into_iter().map(|status| shown(&caller, status))).await?;
+    let referents = Referents::load(&caller, &[]).await?;
+    let items =
+        futures::future::try_join_all(items.into_iter().map(|status| shown(&caller, &referents, status))).await?;
     Ok(Json(List { items, next }))
 }
 
 async fn one(caller: Caller) -> Answer<Json<Monitor>> {
-    by_slug(&caller, caller.param("slug")).await
+    by_slug(&caller, caller.param("slug"), &[]).await
 }
 
 async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Monitor>)> {
@@ -147,20 +197,27 @@ async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Monitor>
     let mut changes: Changes = body.json()?;
     let slug = changes.slug.take();
     let patch = changes.patch(Some(MonitorSpec::default()))?;
-    let slug = caller.service.create_monitor(&caller.access, slug.as_deref(), patch).await?;
-    Ok((StatusCode::CREATED, by_slug(&caller, &slug).await?))
+    let (slug, secrets) = caller.service.create_monitor(&caller.access, slug.as_deref(), patch).await?;
+    Ok((StatusCode::CREATED, by_slug(&caller, &slug, &secrets).await?))
 }
 
 async fn change(caller: Caller, body: Body) -> Answer<Json<Monitor>> {
     caller.access.require(Right::EditMonitors)?;
-    let Json(current) = by_slug(&caller, caller.param("slug")).await?;
-    let changes: Changes = body.json()?;
+    let Json(current) = by_slug(&caller, caller.param("slug"), &[]).await?;
+    let mut changes: Changes = body.json()?;
+    // An inherited list that is sent back as it came stays inherited.
+    let sent = changes.destinations.iter().flatten().flatten().map(|each| each.id);
+    if changes.inherits_destinations
+        && (changes.destinations.is_none() || sent.eq(current.destinations.iter().map(|each| Some(each.id))))
+    {
+        changes.destinations = Some(None);
+    }
     if changes.slug.as_ref().is_some_and(|slug| *slug != current.slug) {
         return Err(Error::invalid("slug", "A slug cannot be changed.").into());
     }
     let patch = changes.patch(current.custom.map(|custom| custom.spec))?;
-    caller.service.update_monitor(&caller.access, &current.slug, patch).await?;
-    one(caller).await
+    let secrets = caller.service.update_monitor(&caller.access, &current.slug, patch).await?;
+    by_slug(&caller, &current.slug, &secrets).await
 }
 
 async fn delete(caller: Caller) -> Answer<StatusCode> {

@@ -35,6 +35,22 @@ pub enum User {
         #[command(flatten)]
         environment: InEnvironment,
     },
+    /// Give someone who has an account a role in an environment
+    SetRole {
+        email: String,
+        /// viewer, editor, operator, admin, or a role of your own
+        #[arg(long)]
+        role: String,
+        #[command(flatten)]
+        environment: InEnvironment,
+    },
+    /// Print a new password for someone who is locked out, and sign them out everywhere
+    ResetPassword {
+        email: String,
+        /// Read the new password from the first line of standard input instead
+        #[arg(long)]
+        password_stdin: bool,
+    },
 }
 
 #[derive(clap::Subcommand)]
@@ -52,14 +68,34 @@ pub enum Token {
     },
 }
 
+fn read_password() -> Result<String> {
+    Ok(std::io::stdin().lines().next().context("standard input holds no password")??)
+}
+
 pub async fn user(user: User, storage: &Storage) -> Result<()> {
     let service = config::open(storage.config()?).await?;
     match user {
         User::Add { email, role, environment, .. } => {
-            let password = std::io::stdin().lines().next().context("standard input holds no password")??;
+            let password = read_password()?;
             let access = environment.enter(&service).await?;
             service.add_person(&access, &email, &password, &role).await?;
             println!("Added {email} as {role} in {}.", access.environment().name);
+        }
+        User::SetRole { email, role, environment } => {
+            let access = environment.enter(&service).await?;
+            let (person, name) = (service.person_by_email(&access, &email).await?, &access.environment().name);
+            service.set_roles(&access, person, &[(name, Some(&role))]).await?;
+            println!("{email} is now {role} in {name}.");
+        }
+        User::ResetPassword { email, password_stdin } => {
+            let access = InEnvironment { environment: None }.enter(&service).await?;
+            let person = service.person_by_email(&access, &email).await?;
+            let given = password_stdin.then(read_password).transpose()?;
+            let password = service.reset_password(&access, person, given.as_deref()).await?;
+            eprintln!("{email} has a new password, and is signed out everywhere.");
+            if given.is_none() {
+                println!("{password}");
+            }
         }
     }
     service.close().await;

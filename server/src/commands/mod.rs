@@ -21,6 +21,9 @@ pub struct Cli {
     /// The settings file [default: tidemark.toml, if there is one]
     #[arg(long, global = true, env = "TIDEMARK_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Only the settings file has these.
+    #[arg(skip)]
+    pub pipelines: Vec<tidemark_service::CommandPipeline>,
 }
 
 #[derive(Subcommand)]
@@ -40,10 +43,10 @@ enum Command {
 }
 
 #[tokio::main]
-pub async fn run(Cli { command, storage, .. }: Cli) -> Result<ExitCode> {
+pub async fn run(Cli { command, storage, pipelines, .. }: Cli) -> Result<ExitCode> {
     match command {
         Command::Demo(args) => demo::run(args, &storage).await?,
-        Command::Serve(args) => serve::run(args, &storage).await?,
+        Command::Serve(args) => serve::run(args, &storage, pipelines).await?,
         Command::User(user) => accounts::user(user, &storage).await?,
         Command::Token(token) => accounts::token(token, &storage).await?,
         Command::Backtest(args) => backtest::run(args)?,

@@ -4,14 +4,18 @@ use axum::{http::header, response::IntoResponse};
 use leptos::prelude::*;
 use tidemark_core::{Explanation, words};
 use tidemark_service::{
-    AnomalyDetail, Chart, Unit,
-    store::{AnomalyId, NamedAnomaly, Right, StoredSync},
+    AnomalyDetail, Chart, Unit, no_run_words,
+    store::{AnomalyId, NamedAnomaly, Right, RunStatus, StoredSync},
 };
 
 use super::{actions, anomaly_path, row::meta, timeline};
 use crate::{
     charts::{self, Size, figure, range_words},
-    pages::{connections::connection_path, monitors::mute_banner},
+    pages::{
+        connections::connection_path,
+        monitors::mute_banner,
+        run_links::{run_badge, run_path},
+    },
     ui::{Icon, card, copyable, facts, link, missing_right, moment, page_header, shell::Section, sync_badge, table},
     web::{PageResult, Visit},
 };
@@ -56,7 +60,7 @@ fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
                 {sql.clone().map(|sql| card("The SQL behind it", (), view! { <div class="padded">{copyable(sql)}</div> }))}
                 {sync.as_ref().map(|sync| sync_card(visit, &charted.found, sync))}
             </div>
-            <div class="flow">{timeline::card(visit, anomaly.id, timeline)}</div>
+            <div class="flow"><div id="run" class="flow" data-live>{run_card(visit, &charted.found)}</div> {timeline::card(visit, anomaly.id, timeline)}</div>
         </div>
     }
     .into_any()
@@ -99,6 +103,21 @@ fn working(visit: &Visit, id: AnomalyId, Explanation { summary, steps, basis }: 
         {(!steps.is_empty()).then(|| table("The working", &["Step", "#Figure", "How"], steps))}
     };
     card("The working", download, content)
+}
+
+fn run_card(visit: &Visit, NamedAnomaly { anomaly, run, .. }: &NamedAnomaly) -> Option<AnyView> {
+    let (status, words) = match (run, anomaly.no_run) {
+        (Some(run), _) => {
+            let what = if run.status == RunStatus::Refused { "The start was refused: " } else { "Started " };
+            let cause = run.error.clone().map(|cause| view! { <p class="muted verbatim">{cause}</p> });
+            (
+                Some(run_badge(run.status)),
+                view! { <p>{what} {link(run_path(visit, run.id), &run.pipeline)}</p> {cause} }.into_any(),
+            )
+        }
+        (None, reason) => (None, format!("No run was started: {}.", no_run_words(reason?)).into_any()),
+    };
+    Some(card("Pipeline", status, view! { <div class="padded" data-testid="anomaly-run">{words}</div> }))
 }
 
 fn sync_card(visit: &Visit, found: &NamedAnomaly, StoredSync { report, .. }: &StoredSync) -> AnyView {

@@ -4,13 +4,13 @@ use leptos::prelude::*;
 use tidemark_core::words;
 use tidemark_service::{
     ChartedAnomaly, resolution_words,
-    store::{AnomalyId, NamedAnomaly, Right, Status},
+    store::{AnomalyId, NamedAnomaly, Right, RunStatus, Status},
 };
 
 use super::actions;
 use crate::{
     charts::{self, Size},
-    pages::{connections::connection_path, monitors::monitor_path},
+    pages::{connections::connection_path, monitors::monitor_path, run_links::run_path},
     ui::{link, relative, status_badge},
     web::Visit,
 };
@@ -61,6 +61,12 @@ pub fn meta(visit: &Visit, found: &NamedAnomaly) -> AnyView {
         Some(relative(visit, anomaly.at)),
         (anomaly.points > 1).then(|| format!("{} checks", words::number(anomaly.points as f64)).into_any()),
         progress.map(IntoAny::into_any),
+        found.run.as_ref().map(|run| {
+            link(
+                run_path(visit, run.id),
+                format!("{} {}", if run.status == RunStatus::Refused { "refused by" } else { "started" }, run.pipeline),
+            )
+        }),
     ];
     view! {
         <p class="meta">

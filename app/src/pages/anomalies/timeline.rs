@@ -27,6 +27,9 @@ fn line(visit: &Visit, event: &Event) -> AnyView {
         EventKind::Resolved => Icon::Check,
         EventKind::Review => Icon::Eye,
         EventKind::Comment => Icon::Comment,
+        EventKind::Run => Icon::Insights,
+        EventKind::Delivered => Icon::Send,
+        EventKind::Undelivered => Icon::Cross,
     };
     view! {
         <li class=event.kind.as_str()>

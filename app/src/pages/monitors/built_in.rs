@@ -12,6 +12,7 @@ use super::{
     monitor_path,
     mute::mute_form,
     mute_banner,
+    response::Responses,
 };
 use crate::{
     pages::anomalies,
@@ -31,20 +32,27 @@ pub struct Subject {
     pub built_in: &'static BuiltIn,
     pub connection: Option<String>,
     pub overridden: Override,
+    pub responses: Responses,
 }
 
 impl Subject {
     pub async fn load(visit: &Visit, slug: &str, connection: Option<&str>) -> Result<Self, Error> {
-        Self::of(visit.service().monitor(visit.access(), slug).await?, connection)
+        Self::of(visit, visit.service().monitor(visit.access(), slug).await?, connection).await
     }
 
-    fn of(status: MonitorStatus, connection: Option<&str>) -> Result<Self, Error> {
+    async fn of(visit: &Visit, status: MonitorStatus, connection: Option<&str>) -> Result<Self, Error> {
         let slug = &status.monitor.slug;
         let built_in =
             BuiltIn::of(status.monitor.kind).ok_or_else(|| Error::NotFound(format!("built-in monitor “{slug}”")))?;
         let own = status.connections.iter().find(|each| Some(each.name.as_str()) == connection);
         let overridden = own.map(|own| own.overridden.clone()).unwrap_or_default();
-        Ok(Self { status, built_in, connection: connection.map(str::to_owned), overridden })
+        Ok(Self {
+            status,
+            built_in,
+            connection: connection.map(str::to_owned),
+            overridden,
+            responses: Responses::load(visit).await?,
+        })
     }
 
     pub fn path(&self, visit: &Visit, connection: Option<&str>) -> String {
@@ -54,7 +62,7 @@ impl Subject {
 }
 
 pub async fn page(visit: &Visit, status: MonitorStatus) -> PageResult {
-    let subject = Subject::of(status, visit.query().given("connection"))?;
+    let subject = Subject::of(visit, status, visit.query().given("connection")).await?;
     let form = built_in_form::stored(&subject).with("sample", visit.query().get("sample"));
     show(visit, subject, form).await
 }
@@ -147,11 +155,12 @@ fn connections_card(visit: &Visit, subject: &Subject) -> AnyView {
                 <td class="muted wide">{reason(visit, &each.standing)}</td>
                 <td class="tight">{setting(each.overridden.enabled.is_some(), enabled.to_owned())}</td>
                 {built_in.has_sensitivity.then(|| view! { <td class="tight">{sensitivity}</td> })}
+                <td>{each.overridden.destinations.as_ref().map_or(view! { <span class="muted">"Inherited"</span> }.into_any(), |own| setting(true, subject.responses.names(own)))}</td>
                 <td class="muted tight">{each.standing.checked_at.map(|at| relative(visit, at))}</td>
             </tr>
         }
     });
-    let mut headings = vec!["Connection", "State", "Why", "Switch", "Sensitivity", "Checked"];
+    let mut headings = vec!["Connection", "State", "Why", "Switch", "Sensitivity", "Tells", "Checked"];
     headings.retain(|heading| built_in.has_sensitivity || *heading != "Sensitivity");
     let next = Some(skipped.saturating_add(CONNECTIONS_PER_PAGE)).filter(|next| *next < status.connections.len());
     let hint = view! { <span class="muted">"Open one to override its settings"</span> };

@@ -7,6 +7,7 @@ use tidemark_service::{Error, MonitorPatch, OverrideSettings, store::Right};
 use super::{
     backtest::FORM,
     built_in::{Subject, show},
+    response::{self, Responses},
 };
 use crate::{
     ui::{Choice, capitalized, choice, hidden},
@@ -19,7 +20,9 @@ pub fn stored(subject: &Subject) -> Fields {
         Some(_) => (overridden.enabled, overridden.sensitivity),
         None => (Some(status.monitor.enabled), status.monitor.sensitivity),
     };
-    Fields::default().with_some("enabled", enabled).with_some("sensitivity", sensitivity)
+    let form = Fields::default().with_some("enabled", enabled).with_some("sensitivity", sensitivity);
+    let own = if connection.is_some() { &overridden.destinations } else { &status.monitor.destinations };
+    Responses::with_destinations(form, own.as_deref())
 }
 
 pub fn inherited_sensitivity(visit: &Visit, subject: &Subject) -> Sensitivity {
@@ -40,11 +43,22 @@ pub fn view(visit: &Visit, subject: &Subject, form: &Fields) -> AnyView {
         connection.as_ref().map(|_| choice("", if status.monitor.enabled { "Inherit (on)" } else { "Inherit (off)" }));
     let switch = inherit.into_iter().chain([choice(true, "On"), choice(false, "Off")]);
     let sensitivities = sensitivity_choices(inherited_sensitivity(visit, subject));
+    let monitors_own = status.monitor.destinations.as_ref().filter(|_| connection.is_some());
+    let inherited = monitors_own.unwrap_or(&visit.access().environment().destinations);
+    let then_start = match connection {
+        None => subject.responses.then_start(visit, form, Some(&status.monitor)),
+        Some(_) => {
+            let pipeline = subject.responses.pipeline_link(visit, &status.monitor);
+            pipeline.map(|pipeline| view! { <p class="hint">"It starts " {pipeline} ", which is set for the whole environment."</p> }).into_any()
+        }
+    };
     let controls = view! {
         {hidden("built_in", &status.monitor.slug)}
         {connection.as_ref().map(|name| hidden("connection", name))}
         {form.field("enabled", "Switch").hint("Switching it off closes its anomalies. It keeps learning.").segments(switch)}
         {built_in.has_sensitivity.then(|| form.field("sensitivity", "Sensitivity").hint(SENSITIVITY_HINT).segments(sensitivities))}
+        {subject.responses.tell(visit, form, inherited)}
+        {then_start}
         <div class="row">
             <button class="primary">"Save"</button>
             <button class="without-script" name="intent" value="preview">"Redraw the backtest"</button>
@@ -60,24 +74,39 @@ pub async fn save(visit: Visit, form: Fields) -> PageResult {
         return show(&visit, subject, form).await;
     }
     match apply(&visit, &subject, &form).await {
-        Ok(()) => visit.done(&subject.path(&visit, subject.connection.as_deref()), "Saved."),
-        Err(error) => show(&visit, subject, form.refused(error)?).await,
+        Ok(()) => visit.done(&subject.path(&visit, subject.connection.as_deref()), response::saved_notice(&form)),
+        Err(error) => show(&visit, subject, form.refused(response::by_field(error))?).await,
     }
 }
 
 async fn apply(visit: &Visit, subject: &Subject, form: &Fields) -> Result<(), Error> {
     let (service, access, slug) = (visit.service(), visit.access(), &subject.status.monitor.slug);
     let (enabled, sensitivity) = (form.optional("enabled")?, form.optional("sensitivity")?);
+    let (destinations, then_start) = (response::destinations(form)?, response::pipeline(form)?);
     match &subject.connection {
         Some(connection) if form.get("intent") == "reset" => {
             service.override_monitor(access, slug, connection, OverrideSettings::default()).await
         }
         Some(connection) => {
-            service.override_monitor(access, slug, connection, OverrideSettings { enabled, sensitivity }).await
+            service
+                .override_monitor(
+                    access,
+                    slug,
+                    connection,
+                    OverrideSettings { enabled, sensitivity, destinations: destinations.flatten() },
+                )
+                .await
         }
         None => {
             let sensitivity = form.has("sensitivity").then_some(sensitivity);
-            service.update_monitor(access, slug, MonitorPatch { enabled, sensitivity, ..MonitorPatch::default() }).await
+            service
+                .update_monitor(
+                    access,
+                    slug,
+                    MonitorPatch { enabled, sensitivity, destinations, then_start, ..MonitorPatch::default() },
+                )
+                .await
+                .map(drop)
         }
     }
 }

@@ -4,10 +4,10 @@ use leptos::prelude::*;
 use tidemark_core::{Verdict, trend::Trend, words};
 use tidemark_service::{
     AnomalyQuery, Chart, CustomOverview, CustomSummary, MonitorPatch, MonitorState, MonitorStatus, PastCheck, Unit,
-    store::{Paging, Right, Subject},
+    store::{Monitor, Paging, Right, Subject},
 };
 
-use super::{monitor_path, mute::mute_form, mute_banner};
+use super::{monitor_path, mute::mute_form, mute_banner, response::Responses};
 use crate::{
     charts::{self, Size, range_words},
     pages::{anomalies, queries::query_path},
@@ -25,6 +25,7 @@ pub async fn show(visit: &Visit, status: MonitorStatus, summary: CustomSummary) 
     let overview = service.custom_overview(access, slug).await?;
     let query = AnomalyQuery { monitor: Some(slug.clone()), ..AnomalyQuery::default() };
     let recent = service.charted_anomalies(access, &query, Paging::first(RECENT_ANOMALIES)).await?.items;
+    let responses = Responses::load(visit).await?;
     let title = status.monitor.name.clone();
     let content = move |visit: &Visit| {
         let MonitorStatus { monitor, standing, .. } = &status;
@@ -50,7 +51,7 @@ pub async fn show(visit: &Visit, status: MonitorStatus, summary: CustomSummary) 
                 {(!recent.is_empty()).then(|| card("Recent anomalies", all, anomalies::rows(visit, &recent, None)))}
                 <div class="columns even">
                     {checks_card(visit, &overview.checks)}
-                    {definition_card(visit, &summary, &overview)}
+                    {definition_card(visit, monitor, &summary, &overview, &responses)}
                 </div>
             </div>
         }
@@ -152,7 +153,13 @@ fn checks_card(visit: &Visit, checks: &[PastCheck]) -> AnyView {
     }
 }
 
-fn definition_card(visit: &Visit, summary: &CustomSummary, overview: &CustomOverview) -> AnyView {
+fn definition_card(
+    visit: &Visit,
+    monitor: &Monitor,
+    summary: &CustomSummary,
+    overview: &CustomOverview,
+    responses: &Responses,
+) -> AnyView {
     let CustomSummary { definition, spec, next_check_at, .. } = summary;
     let query = match &definition.subject {
         Subject::Query { query, .. } => spec.query.as_ref().map(|name| link(query_path(visit, *query), name)),
@@ -168,6 +175,15 @@ fn definition_card(visit: &Visit, summary: &CustomSummary, overview: &CustomOver
         ("Checked", Some(cadence.into_any())),
         ("Next check", next_check_at.map(|at| relative(visit, at))),
         ("Drills down by", (!dimensions.is_empty()).then(|| dimensions.join(", ").into_any())),
+        (
+            "Tells",
+            Some(
+                responses
+                    .names(monitor.destinations.as_ref().unwrap_or(&visit.access().environment().destinations))
+                    .into_any(),
+            ),
+        ),
+        ("Then starts", responses.pipeline_link(visit, monitor)),
     ]);
     card(
         "Definition",

@@ -11,6 +11,7 @@ use super::{
     custom_fields::{self, FROM_QUERY, FROM_TABLE},
     custom_form::{self, Offers},
     monitor_path,
+    response::{self, Responses},
 };
 use crate::{
     ui::{Icon, empty, link_button, page_header, shell::Section},
@@ -24,7 +25,9 @@ pub async fn stored(visit: &Visit, slug: &str) -> Result<Fields, Error> {
     let monitor = visit.service().monitor(visit.access(), slug).await?.monitor;
     let summary = visit.service().custom_summary(visit.access(), &monitor).await?;
     let summary = summary.ok_or_else(|| Error::NotFound(format!("custom monitor “{slug}”")))?;
-    Ok(custom_fields::stored(&monitor, summary.spec))
+    let form =
+        Responses::with_destinations(custom_fields::stored(&monitor, summary.spec), monitor.destinations.as_deref());
+    Ok(Responses::load(visit).await?.with_pipeline(form, &monitor))
 }
 
 /// Starts from `?copy=SLUG`, from `?query=ID&column=NAME`, or from nothing.
@@ -37,7 +40,7 @@ pub async fn new(visit: Visit) -> PageResult {
     }
     let queries = visit.service().saved_queries(visit.access()).await?;
     let query = queries.iter().find(|query| query.id.to_string() == asked.get("query")).map(|query| &query.name);
-    let form = Fields::default()
+    let form = Responses::with_destinations(Fields::default(), None)
         .with_some("name", query)
         .with("source", if queries.is_empty() { FROM_TABLE } else { FROM_QUERY })
         .with_some("query", query)
@@ -55,7 +58,7 @@ pub async fn edit(visit: Visit) -> PageResult {
     show(&visit, stored(&visit, slug).await?.with("editing", slug), Some(slug.to_owned())).await
 }
 
-async fn offers(visit: &Visit, form: &Fields) -> Result<Offers, Error> {
+async fn offers(visit: &Visit, form: &Fields, slug: Option<&str>) -> Result<Offers, Error> {
     let (service, access) = (visit.service(), visit.access());
     let warehouses = service.warehouse_names(access).await?;
     let mut tables = Vec::new();
@@ -64,7 +67,13 @@ async fn offers(visit: &Visit, form: &Fields) -> Result<Offers, Error> {
     {
         tables.extend(catalog.into_iter().map(|table| table.name));
     }
+    let monitor = match slug {
+        Some(slug) => Some(service.monitor(access, slug).await?.monitor),
+        None => None,
+    };
     Ok(Offers {
+        responses: Responses::load(visit).await?,
+        monitor,
         queries: service.saved_queries(access).await?.into_iter().map(|query| query.name).collect(),
         warehouses: warehouses.into_iter().map(|(_, name)| name).collect(),
         connections: service.connection_names(access).await?,
@@ -73,7 +82,7 @@ async fn offers(visit: &Visit, form: &Fields) -> Result<Offers, Error> {
 }
 
 async fn show(visit: &Visit, form: Fields, slug: Option<String>) -> PageResult {
-    let (offers, drawing) = tokio::join!(offers(visit, &form), custom_backtest::draw(visit, &form));
+    let (offers, drawing) = tokio::join!(offers(visit, &form, slug.as_deref()), custom_backtest::draw(visit, &form));
     let offers = offers?;
     let title = if slug.is_some() { "Edit monitor" } else { "New monitor" };
     let content = move |visit: &Visit, form: &Fields| {
@@ -84,7 +93,8 @@ async fn show(visit: &Visit, form: Fields, slug: Option<String>) -> PageResult {
             None => (("Monitors", visit.path(Section::Monitors.path())), monitor_path(visit, "new")),
         };
         let body = if offers.warehouses.is_empty() && slug.is_none() {
-            let add = link_button(visit, Right::Manage, visit.path("/settings/warehouses"), "Add a warehouse", true);
+            let add =
+                link_button(visit, Right::Manage, visit.path("/settings/warehouses/new"), "Add a warehouse", true);
             let advice = view! { <p>"A custom monitor watches a number in your warehouse, so Tidemark needs to know where that is."</p> {add} };
             view! { <div class="card">{empty(Icon::Plug, "First, a warehouse", advice)}</div> }.into_any()
         } else {
@@ -106,10 +116,10 @@ pub async fn save(visit: Visit, form: Fields) -> PageResult {
     visit.access().require(Right::EditMonitors)?;
     let slug = Some(visit.param("slug").to_owned()).filter(|slug| !slug.is_empty());
     match apply(&visit, &form, slug.as_deref()).await {
-        Ok(Outcome::Saved(slug)) => visit.done(&monitor_path(&visit, &slug), "Saved."),
+        Ok(Outcome::Saved(slug)) => visit.done(&monitor_path(&visit, &slug), response::saved_notice(&form)),
         Ok(Outcome::Redraw) => show(&visit, form, slug).await,
         Ok(Outcome::AskFirst) => show(&visit, form.with("new_baseline", true), slug).await,
-        Err(error) => show(&visit, form.refused(error)?, slug).await,
+        Err(error) => show(&visit, form.refused(response::by_field(error))?, slug).await,
     }
 }
 
@@ -128,7 +138,7 @@ async fn apply(visit: &Visit, form: &Fields, slug: Option<&str>) -> Result<Outco
         return Ok(Outcome::Redraw);
     }
     let patch = custom_fields::patch(form)?;
-    let Some(slug) = slug else { return Ok(Outcome::Saved(service.create_monitor(access, None, patch).await?)) };
+    let Some(slug) = slug else { return Ok(Outcome::Saved(service.create_monitor(access, None, patch).await?.0)) };
     if !form.has("new_baseline") && service.starts_new_baseline(access, slug, &custom_fields::spec(form)?).await? {
         return Ok(Outcome::AskFirst);
     }

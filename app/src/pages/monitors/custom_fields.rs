@@ -5,6 +5,7 @@ use tidemark_service::{
     store::{Dimension, Monitor},
 };
 
+use super::response;
 use crate::web::Fields;
 
 pub const FROM_QUERY: &str = "query";
@@ -94,6 +95,8 @@ pub fn patch(form: &Fields) -> Result<MonitorPatch, Error> {
         name: Some(form.get("name").to_owned()),
         spec: Some(spec(form)?),
         sensitivity: Some(form.optional("sensitivity")?),
+        destinations: response::destinations(form)?,
+        then_start: response::pipeline(form)?,
         ..MonitorPatch::default()
     })
 }

@@ -2,12 +2,16 @@
 
 use leptos::prelude::*;
 use tidemark_core::{Direction, RuleName, custom::Window};
-use tidemark_service::{MonitorSpec, Timing, store::Right};
+use tidemark_service::{
+    MonitorSpec, Timing,
+    store::{Monitor, Right},
+};
 
 use super::{
     backtest::FORM,
     built_in_form::{SENSITIVITY_HINT, sensitivity_choices},
     custom_fields::{FROM_QUERY, FROM_TABLE, companion_name, companion_sql, companions},
+    response::Responses,
 };
 use crate::{
     ui::{Icon, Tone, banner, choice, hidden, link},
@@ -15,8 +19,10 @@ use crate::{
 };
 
 /// What the form offers to choose from.
-#[derive(Default)]
 pub struct Offers {
+    pub responses: Responses,
+    /// As stored, when one is being edited.
+    pub monitor: Option<Monitor>,
     pub queries: Vec<String>,
     pub warehouses: Vec<String>,
     pub connections: Vec<String>,
@@ -42,6 +48,8 @@ pub fn view(visit: &Visit, form: &Fields, offers: &Offers, action: String, slug:
         {part("Alert when the value", rule(visit, form))}
         {part("Check", schedule(visit, form, offers))}
         {part("When it alerts, drill down by", drill_down(visit, form))}
+        {offers.responses.tell(visit, form, &visit.access().environment().destinations)}
+        {offers.responses.then_start(visit, form, offers.monitor.as_ref())}
         {confirming.then(|| (hidden("new_baseline", true), banner(Tone::Warn, Icon::Alert, NEW_BASELINE)))}
         <div class="row">
             <button class="primary" autofocus=confirming>{if confirming { "Save and start a new baseline" } else { "Save" }}</button>

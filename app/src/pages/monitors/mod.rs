@@ -10,6 +10,7 @@ mod custom_fields;
 mod custom_form;
 mod list;
 mod mute;
+mod response;
 
 use axum::{
     Router,

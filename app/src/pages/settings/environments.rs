@@ -101,7 +101,7 @@ fn create_form(visit: &Visit, form: &Fields) -> AnyView {
         {form.field("name", "New environment").id("new-name").placeholder("staging").required().hint("Nothing crosses between two environments.").text()}
         <div class="row"><button>"Create"</button></div>
     };
-    let lack = visit.access().require_organization().err().map(|error| error.to_string());
+    let lack = visit.lacks_organization();
     view! { <div class="padded">{form.form("new-environment", visit.path("/settings/environments/new"), lack, controls)}</div> }.into_any()
 }
 

@@ -1,7 +1,9 @@
 //! Settings.
 
+mod access;
+mod credits;
+pub mod destinations;
 mod environments;
-mod tokens;
 mod warehouses;
 
 use axum::Router;
@@ -12,10 +14,21 @@ use crate::{
     web::{Site, Visit},
 };
 
-const TABS: &[(&str, &str)] = &[("environments", "Environments"), ("warehouses", "Warehouses"), ("tokens", "Tokens")];
+const TABS: &[(&str, &str)] = &[
+    ("environments", "Environments"),
+    ("warehouses", "Warehouses"),
+    ("destinations", "Destinations"),
+    ("credits", "Credits"),
+    ("access", "Access"),
+];
 
 pub fn routes() -> Router<Site> {
-    Router::new().merge(environments::routes()).merge(warehouses::routes()).merge(tokens::routes())
+    Router::new()
+        .merge(environments::routes())
+        .merge(warehouses::routes())
+        .merge(destinations::routes())
+        .merge(credits::routes())
+        .merge(access::routes())
 }
 
 /// The heading and tabs of every settings page. `current` is the last part of its path.

@@ -1,12 +1,19 @@
 //! Who is asking, and what they may do.
 
+mod links;
+mod new_passwords;
+mod organization;
 mod passwords;
 mod people;
+mod roles;
 mod secrets;
 mod sign_in;
 mod tokens;
 
+pub use links::{INVITATION_DAYS, Invitation, NewLink, SHORT_LINK_HOURS};
 pub use passwords::SHORTEST_PASSWORD;
+pub use people::{Directory, Member};
+pub(crate) use secrets::new_secret;
 pub(crate) use sign_in::ATTEMPT_WINDOW;
 use tidemark_store::{Environment, EnvironmentId, PersonId, Right, Rights};
 
@@ -66,6 +73,10 @@ impl Access {
 
     pub fn role(&self) -> &str {
         &self.role
+    }
+
+    pub fn rights(&self) -> &Rights {
+        &self.rights
     }
 
     pub fn visible_environments(&self) -> &[String] {

@@ -1,15 +1,34 @@
-//! How people get their accounts.
+//! People, and their role in each environment.
 
-use jiff::SignedDuration;
-use tidemark_store::{Db, Link, LinkId, LinkPurpose, Membership, Person, PersonId, Right, Role};
+use std::collections::BTreeMap;
 
-use super::{
-    passwords::hash_new_password,
-    secrets::{hash_of, new_secret},
+use jiff::Timestamp;
+use tidemark_store::{Db, Environment, Membership, Person, PersonId};
+
+use super::{passwords::hash_new_password, roles::checked_role};
+use crate::{
+    Access, Error, Result, Service,
+    audit::{Changes, or_word},
+    error::one_line,
 };
-use crate::{Access, Error, Result, Service, error::one_line};
 
-const FIRST_ADMIN_LINK_LIFE: SignedDuration = SignedDuration::from_hours(24);
+pub(super) const HAS_ACCOUNT: &str = "This person has an account already. Give them a role instead.";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Member {
+    pub id: PersonId,
+    pub email: String,
+    pub joined_at: Timestamp,
+    /// By the environment's name.
+    pub roles: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Directory {
+    /// The names of all environments, oldest first.
+    pub environments: Vec<String>,
+    pub members: Vec<Member>,
+}
 
 pub(super) fn checked_email(email: &str) -> Result<String> {
     let email = one_line("email", email, 254)?.to_lowercase();
@@ -19,91 +38,100 @@ pub(super) fn checked_email(email: &str) -> Result<String> {
     }
 }
 
-pub(super) async fn checked_role(db: &mut Db, role: &str) -> Result<String> {
-    let names: Vec<_> = db.roles().await?.into_iter().map(|role| role.name).collect();
-    if names.iter().any(|name| name == role) {
-        return Ok(role.to_owned());
-    }
-    Err(Error::invalid("role", format!("There is no role “{role}”. The roles are {}.", names.join(", "))))
+pub(super) async fn checked_environment(db: &mut Db, name: &str) -> Result<Environment> {
+    let found = db.environments().await?.into_iter().find(|environment| environment.name == name);
+    found.ok_or_else(|| Error::invalid("environment", format!("There is no environment named “{name}”.")))
+}
+
+pub(super) async fn existing_person(db: &mut Db, id: PersonId) -> Result<Person> {
+    db.person(id).await?.ok_or_else(|| Error::missing(format!("person {id}")))
 }
 
 impl Service {
+    pub async fn has_people(&self) -> Result<bool> {
+        Ok(self.store.read().has_people().await?)
+    }
+
+    pub async fn directory(&self, access: &Access) -> Result<Directory> {
+        access.require_organization()?;
+        let mut db = self.store.read();
+        let mut roles: BTreeMap<PersonId, BTreeMap<_, _>> = BTreeMap::new();
+        for (person, environment, role) in db.named_memberships().await? {
+            roles.entry(person).or_default().insert(environment, role);
+        }
+        let member = |Person { id, email, created_at, .. }| Member {
+            id,
+            email,
+            joined_at: created_at,
+            roles: roles.remove(&id).unwrap_or_default(),
+        };
+        Ok(Directory {
+            members: db.people().await?.into_iter().map(member).collect(),
+            environments: db.environments().await?.into_iter().map(|environment| environment.name).collect(),
+        })
+    }
+
+    pub async fn person_by_email(&self, access: &Access, email: &str) -> Result<PersonId> {
+        access.require_organization()?;
+        let found = self.store.read().person_by_email(&checked_email(email)?).await?;
+        found.map(|person| person.id).ok_or_else(|| Error::missing(format!("account for {email}")))
+    }
+
     /// Makes an account with a role in the actor's environment.
     pub async fn add_person(&self, access: &Access, email: &str, password: &str, role: &str) -> Result<PersonId> {
         access.require_organization()?;
         let person = self.new_person(email, password).await?;
-        let mut db = self.store.write().await?;
-        let role = checked_role(&mut db, role).await?;
-        let person_id =
-            db.add_person(&person).await.map_err(Error::taken("email", "This person has an account already."))?;
-        self.audit(&mut db, access, "Added a person", format!("{} as {role}", person.email)).await?;
-        db.save_membership(Membership { person_id, environment_id: access.environment.id, role }).await?;
-        db.commit().await?;
+        let mut turn = self.take_turn(access).await?;
+        let role = checked_role(&mut turn.db, role).await?;
+        let person_id = turn.db.add_person(&person).await.map_err(Error::taken("email", HAS_ACCOUNT))?;
+        turn.db.delete_links_for(&person.email).await?;
+        turn.audit("Added a person", format!("{} as {role} in {}", person.email, access.environment.name)).await?;
+        turn.db.save_membership(Membership { person_id, environment_id: access.environment.id, role }).await?;
+        turn.commit().await?;
         Ok(person_id)
     }
 
-    async fn new_person(&self, email: &str, password: &str) -> Result<Person> {
+    pub(super) async fn new_person(&self, email: &str, password: &str) -> Result<Person> {
         let email = checked_email(email)?;
         let password_hash = hash_new_password(password).await?;
         Ok(Person { id: PersonId::default(), email, password_hash, created_at: self.now() })
     }
 
-    pub async fn roles(&self, access: &Access) -> Result<Vec<Role>> {
-        access.require(Right::View)?;
-        Ok(self.store.read().roles().await?)
-    }
-
-    pub async fn has_people(&self) -> Result<bool> {
-        Ok(self.store.read().has_people().await?)
-    }
-
-    /// A link that makes the first admin, while there is nobody.
-    pub async fn first_admin_link(&self) -> Result<Option<String>> {
-        let mut db = self.store.write().await?;
-        if db.has_people().await? {
-            return Ok(None);
+    /// Gives the person a role, or none, in each environment named. The others stay as they are.
+    pub async fn set_roles(&self, access: &Access, id: PersonId, roles: &[(&str, Option<&str>)]) -> Result<()> {
+        let mut turn = self.take_turn(access).await?;
+        let person = existing_person(&mut turn.db, id).await?;
+        let grants = turn.db.grants(id).await?;
+        let mut changes = Changes::default();
+        for &(name, role) in roles {
+            let environment_id = checked_environment(&mut turn.db, name).await?.id;
+            match role {
+                Some(role) => {
+                    let role = checked_role(&mut turn.db, role).await?;
+                    turn.db.save_membership(Membership { person_id: id, environment_id, role }).await?;
+                }
+                None => turn.db.delete_membership(id, environment_id).await?,
+            }
+            let mut held = grants.iter().find(|(each, ..)| *each == environment_id).map(|(_, role, _)| role.as_str());
+            changes.set(name, &mut held, Some(role), or_word("no role"));
         }
-        let secret = new_secret();
-        let link = Link {
-            id: LinkId::default(),
-            secret_hash: hash_of(&secret),
-            purpose: LinkPurpose::FirstAdmin,
-            email: None,
-            environment_id: db.environments().await?.first().map(|first| first.id),
-            role: Some("admin".to_owned()),
-            expires_at: self.now() + FIRST_ADMIN_LINK_LIFE,
-        };
-        db.add_link(&link).await?;
-        db.commit().await?;
-        Ok(Some(self.link_to(&format!("/join/{secret}"))))
-    }
-
-    pub async fn open_link(&self, secret: &str) -> Result<Link> {
-        self.usable_link(&mut self.store.read(), secret).await
-    }
-
-    async fn usable_link(&self, db: &mut Db, secret: &str) -> Result<Link> {
-        match db.link(&hash_of(secret), self.now()).await? {
-            Some(link) if link.purpose != LinkPurpose::FirstAdmin || !db.has_people().await? => Ok(link),
-            _ => Err(spent_link()),
+        if let Some(detail) = changes.of(&person.email) {
+            turn.audit("Changed a person's roles", detail).await?;
         }
+        turn.commit().await
     }
 
-    pub async fn join(&self, secret: &str, email: &str, password: &str) -> Result<PersonId> {
-        let link = self.open_link(secret).await?;
-        let person = self.new_person(email, password).await?;
-        let (Some(environment_id), Some(role)) = (link.environment_id, link.role) else { return Err(spent_link()) };
-        let mut db = self.store.write().await?;
-        db.lock_environment(environment_id).await?;
-        self.usable_link(&mut db, secret).await?;
-        db.delete_link(link.id).await?;
-        let person_id = db.add_person(&person).await?;
-        db.save_membership(Membership { person_id, environment_id, role }).await?;
-        db.commit().await?;
-        Ok(person_id)
+    /// `confirmation` is their email, typed again. The tokens that they made belong to their environments, and stay.
+    pub async fn remove_person(&self, access: &Access, id: PersonId, confirmation: &str) -> Result<()> {
+        let mut turn = self.take_turn(access).await?;
+        let Person { email, .. } = existing_person(&mut turn.db, id).await?;
+        if confirmation.trim().to_lowercase() != email {
+            return Err(Error::invalid("confirmation", format!("Type “{email}” to remove them.")));
+        }
+        turn.revoke_links(|link| link.made_by == Some(id), "its maker was removed").await?;
+        turn.db.delete_links_for(&email).await?;
+        turn.db.delete_person(id).await?;
+        turn.audit("Removed a person", email).await?;
+        turn.commit().await
     }
-}
-
-fn spent_link() -> Error {
-    Error::missing("such link: it was used already or has expired")
 }

@@ -3,7 +3,7 @@ use tidemark_store::{Right, Token, TokenId};
 
 use super::{
     Identity,
-    people::checked_role,
+    roles::checked_role,
     secrets::{hash_of, new_secret},
 };
 use crate::{Access, Actor, Error, Result, Service, error::one_line};

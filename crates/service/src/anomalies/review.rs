@@ -1,7 +1,7 @@
 //! What people do with an anomaly.
 
 use tidemark_core::{Mark, named_enum};
-use tidemark_store::{Anomaly, AnomalyId, EventKind, NamedAnomaly, Outcome, Resolution, Right, Status};
+use tidemark_store::{Anomaly, AnomalyId, EventKind, NamedAnomaly, Outcome, Resolution, Right, Status, StoredSeries};
 
 use crate::{Access, Error, Result, Service, ledger::Ledger, monitors::has_usual_range};
 
@@ -116,11 +116,14 @@ async fn undo(ledger: &mut Ledger, anomaly: &mut Anomaly, actor: &str) -> Result
         anomaly.status = Status::Resolved;
         return Ok(ledger.db.save_anomaly(anomaly).await?);
     }
+    let mut series = ledger.db.series(anomaly.series_id).await?.ok_or_else(|| Error::missing("such series"))?;
+    if !is_watched(ledger, &series).await? {
+        return ledger.resolve(anomaly, Resolution::SwitchedOff, ledger.now, None).await;
+    }
     if anomaly.lasting {
-        let mut series = ledger.db.series(anomaly.series_id).await?.ok_or_else(|| Error::missing("such series"))?;
         // Checks that passed under a new normal say nothing about the old one.
         let healthy_since = undone == Review::Dismiss && series.outcome == Outcome::Ok;
-        if series.anomaly_id.is_some() || healthy_since || !series.enabled {
+        if series.anomaly_id.is_some() || healthy_since {
             return ledger.resolve(anomaly, Resolution::Overtaken, ledger.now, None).await;
         }
         series.anomaly_id = Some(anomaly.id);
@@ -130,4 +133,14 @@ async fn undo(ledger: &mut Ledger, anomaly: &mut Anomaly, actor: &str) -> Result
     anomaly.status = if anomaly.acknowledged_by.is_some() { Status::Acknowledged } else { Status::Open };
     (anomaly.ending, anomaly.ended_at) = (None, None);
     Ok(ledger.db.save_anomaly(anomaly).await?)
+}
+
+/// Whether a later check could still end an anomaly of the series.
+async fn is_watched(ledger: &mut Ledger, series: &StoredSeries) -> Result<bool> {
+    let monitor = ledger.db.monitor(series.monitor_id).await?.ok_or_else(|| Error::missing("such monitor"))?;
+    let Some(id) = series.connection_id else { return Ok(series.enabled && monitor.enabled) };
+    let enabled = ledger.db.override_for(monitor.id, id).await?.enabled.unwrap_or(monitor.enabled);
+    let archived = ledger.db.connection(monitor.environment_id, id).await?.is_none_or(|found| found.archived)
+        || ledger.db.streams(id).await?.iter().any(|stream| Some(stream.id) == series.stream_id && stream.archived);
+    Ok(series.enabled && enabled && !archived)
 }

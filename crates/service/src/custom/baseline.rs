@@ -84,6 +84,7 @@ pub async fn adopt(
         custom.days.record(point.at, point.value, &judge.zone);
     }
     series.first_at = points.first().map(|first| first.point.at).or(series.first_at);
+    series.checked_at = series.checked_at.or(points.last().map(|last| last.point.at));
     ledger.db.add_points(&points).await?;
     Ok(ledger.db.save_series(&[series]).await?)
 }

@@ -1,9 +1,9 @@
 //! One check of a custom monitor: ask the warehouse outside any transaction, then record the answer in one.
 
 use jiff::{SignedDuration, Timestamp};
-use tidemark_core::{Change, Judge, Series, Verdict, custom::AsOf, drill_down::DrillDown};
+use tidemark_core::{Change, Judge, Lookback, RuleName, Series, Verdict, custom::AsOf, drill_down::DrillDown};
 use tidemark_store::{
-    CustomMonitor, Environment, Job, JobKind, Miss, Monitor, MonitorId, Outcome, Right, Snapshot, StoredSeries,
+    CustomMonitor, Db, Environment, Job, JobKind, Miss, Monitor, MonitorId, Outcome, Right, Snapshot, StoredSeries,
 };
 use tidemark_warehouse::{self as warehouse, Target};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -11,6 +11,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::{Resolved, baseline, custom_part, drill_down::SNAPSHOTS_KEPT, headline::headline};
 use crate::{
     Access, Error, Result, Service,
+    credits::{self, Fare},
     jobs::LEASE,
     ledger::{Ledger, Measured, Occasion},
     monitors::{Effective, monitor_by_slug},
@@ -43,6 +44,12 @@ enum Answer {
     Waiting,
 }
 
+impl Answer {
+    fn reached_warehouse(&self) -> bool {
+        matches!(self, Self::Value(_) | Self::NoData | Self::Failed(warehouse::Error::Failed(_)))
+    }
+}
+
 struct Reading {
     value: f64,
     history: Series,
@@ -73,19 +80,35 @@ impl Service {
 
     pub(crate) async fn run_check(&self, job: &Job) -> Result<()> {
         let Some(check) = self.prepare(job).await? else { return self.put_down(job, None).await };
-        let answer = self.ask(&check).await?;
+        let fare = self.fare(&check.monitor).await?;
+        let asked_at = self.now();
+        let answer = match &fare {
+            Fare::Refused(reason) => Answer::Paused(reason.clone()),
+            _ => self.ask(&check).await?,
+        };
 
         let mut ledger = self.ledger(check.environment.id).await?;
         let next = match answer {
             Answer::Waiting => Some(ledger.now + WHILE_BUSY),
             _ => check.custom.definition.cadence.next_after(ledger.now.max(check.as_of.now), &check.judge.zone),
         };
-        if !ledger.db.finish_job(job, next).await? {
+        let renewal = matches!(fare, Fare::Refused(_)).then(|| credits::renewal(ledger.now));
+        if !ledger.db.finish_job(job, next.into_iter().chain(renewal).min()).await? {
             return Ok(());
         }
+        fare.settle(&mut ledger.db, answer.reached_warehouse()).await?;
         // An edit meanwhile has scheduled its own check.
         let still_on = ledger.db.monitor(check.monitor.id).await?.is_some_and(|monitor| monitor.enabled);
         if still_on && ledger.db.custom_monitor(check.monitor.id).await?.as_ref() == Some(&check.custom) {
+            match &answer {
+                Answer::Failed(error) => {
+                    ledger.tell_of_failure(&check.monitor, &check.resolved.warehouse, error).await?
+                }
+                Answer::Value(_) | Answer::NoData => {
+                    ledger.tell_of_answer(&check.monitor, &check.resolved.warehouse, asked_at).await?
+                }
+                _ => {}
+            }
             record(&mut ledger, check, answer).await?;
         }
         ledger.commit().await
@@ -110,7 +133,7 @@ impl Service {
         let judge = Effective::of(&environment, &monitor, None).judge(custom.definition.rule, &environment);
         let now = if self.now().duration_since(job.due_at) <= ON_TIME { job.due_at } else { self.now() };
         let now = series.checked_at.map_or(now, |last| now.max(last + SignedDuration::from_millis(1)));
-        let previous = custom.measured_at.or_else(|| first_previous(&custom, now, &judge)).unwrap_or(now);
+        let previous = previous(&mut db, &custom, now, &judge).await?;
         Ok(Some(Check { environment, monitor, custom, resolved, series, judge, as_of: AsOf { now, previous } }))
     }
 
@@ -156,34 +179,51 @@ impl Service {
     async fn reading(&self, check: &Check, target: &Target, value: f64) -> Result<Reading> {
         let (mut drill_down, mut snapshot) = (None, None);
         if !check.custom.definition.dimensions.is_empty() {
-            let (mut trial, room) = self.history(check).await?;
-            let earlier_side = self.earlier_side(check, trial.points()).await?;
+            let (mut trial, room) = self.history(check, check.judge.lookback()).await?;
             let step = trial.step(&check.judge, check.as_of.now, value);
             let healthy = step.point.verdict != Verdict::Alerting && !trial.state.is_open();
             drop((trial, room));
             if step.change == Change::Opened {
-                drill_down = Some(self.drill_down(check, target, earlier_side).await?);
+                drill_down = Some(self.drill_down(check, target).await?);
             } else if healthy {
                 snapshot = self.snapshot_if_due(check, target).await?;
             }
         }
-        let (history, _room) = self.history(check).await?;
+        let (history, _room) = self.history(check, check.judge.lookback()).await?;
         Ok(Reading { value, history, drill_down, snapshot, _room })
     }
 
-    async fn history(&self, check: &Check) -> Result<(Series, SemaphorePermit<'static>)> {
+    pub(super) async fn history(
+        &self,
+        check: &Check,
+        lookback: Lookback,
+    ) -> Result<(Series, SemaphorePermit<'static>)> {
         let room = HISTORIES_IN_MEMORY.acquire().await.map_err(Error::internal)?;
         let at = check.as_of.now;
-        let mut histories = self.store.read().histories(&[&check.series], check.judge.lookback(), at, at).await?;
+        let mut histories = self.store.read().histories(&[&check.series], lookback, at, at).await?;
         Ok((Series::new(histories.remove(&check.series.id).unwrap_or_default(), check.series.state.clone()), room))
     }
 }
 
-/// A first check has none before it, so its window is one whole period, like those of a replay.
-fn first_previous(custom: &CustomMonitor, now: Timestamp, judge: &Judge) -> Option<Timestamp> {
+/// Where "since the last check" begins. A fixed threshold must see each row once. The other rules compare windows
+/// with each other, so theirs is one whole period, also with Run now, after an edit and after downtime.
+async fn previous(db: &mut Db, custom: &CustomMonitor, now: Timestamp, judge: &Judge) -> Result<Timestamp> {
+    let is_fixed = matches!(judge.rule.name(), RuleName::Above | RuleName::Below);
+    if let Some(measured_at) = custom.measured_at.filter(|_| is_fixed) {
+        return Ok(measured_at);
+    }
     let cadence = custom.definition.cadence;
-    let Some(slot) = cadence.last_before(now, &judge.zone) else { return Some(now - SignedDuration::from_hours(24)) };
-    Some(now - cadence.next_after(slot, &judge.zone)?.duration_since(slot))
+    let period = match custom.definition.after_connection {
+        Some(connection) => {
+            let loads =
+                db.load_times(connection, Lookback { span: SignedDuration::ZERO, at_least: 2 }, now, now).await?;
+            loads.last_chunk().map(|[before, last]| last.duration_since(*before))
+        }
+        None => cadence
+            .last_before(now, &judge.zone)
+            .and_then(|slot| Some(cadence.next_after(slot, &judge.zone)?.duration_since(slot))),
+    };
+    Ok(now - period.unwrap_or(SignedDuration::from_hours(24)))
 }
 
 async fn record(ledger: &mut Ledger, check: Check, answer: Answer) -> Result<()> {

@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use tidemark_core::{
-    Point,
+    Lookback,
     custom::AsOf,
     drill_down::{self, DrillDown, Group, Ranking},
 };
@@ -14,16 +14,18 @@ use super::check::Check;
 use crate::{Result, Service};
 
 pub const SNAPSHOTS_KEPT: SignedDuration = SignedDuration::from_hours(32 * 24);
+/// Whatever the rule, it takes this much history to find the last healthy check and to tell a running total.
+const RHYTHM_SHOWS_IN: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Debug, Clone, Copy)]
-pub enum EarlierSide {
+enum EarlierSide {
     Replay(Timestamp),
     Snapshot(Timestamp),
     None,
 }
 
 /// What the warehouse groups on. Snapshots are kept under it, so an edited dimension is not compared with its old self.
-fn grouping(dimension: &Dimension) -> &str {
+pub(super) fn grouping(dimension: &Dimension) -> &str {
     dimension.sql.as_deref().unwrap_or(&dimension.name)
 }
 
@@ -38,7 +40,10 @@ fn replayable(check: &Check) -> bool {
 }
 
 impl Service {
-    pub(super) async fn earlier_side(&self, check: &Check, history: &[Point]) -> Result<EarlierSide> {
+    async fn earlier_side(&self, check: &Check) -> Result<EarlierSide> {
+        let Lookback { span, at_least } = check.judge.lookback();
+        let (series, _room) = self.history(check, Lookback { span: span.max(RHYTHM_SHOWS_IN), at_least }).await?;
+        let history = series.points();
         if replayable(check) {
             return Ok(EarlierSide::Replay(drill_down::compared_at(&check.judge, history, check.as_of.now)));
         }
@@ -48,7 +53,8 @@ impl Service {
     }
 
     /// A dimension that fails says so, and neither the others nor the alert suffer.
-    pub(super) async fn drill_down(&self, check: &Check, target: &Target, earlier: EarlierSide) -> Result<DrillDown> {
+    pub(super) async fn drill_down(&self, check: &Check, target: &Target) -> Result<DrillDown> {
+        let earlier = self.earlier_side(check).await?;
         let AsOf { now, previous } = check.as_of;
         let earlier_groups = async {
             Ok::<_, crate::Error>(match earlier {

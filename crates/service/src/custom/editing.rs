@@ -3,7 +3,9 @@
 use tidemark_store::{CustomMonitor, Definition, JobKind, Monitor, MonitorKind, Resolution, Right, Subject, Within};
 
 use super::{MonitorSpec, baseline, custom_part};
-use crate::{Access, Error, MonitorPatch, Result, Service, error::one_line, ledger::Ledger, monitors::monitor_by_slug};
+use crate::{
+    Access, Error, MonitorPatch, NewSecret, Result, Service, error::one_line, ledger::Ledger, monitors::monitor_by_slug,
+};
 
 const LONGEST_SLUG: usize = 60;
 /// Pages that sit beside the monitors' own.
@@ -11,7 +13,12 @@ const RESERVED_SLUGS: [&str; 1] = ["new"];
 
 impl Service {
     /// The patch must give a name and a spec. Returns the slug, which is made from the name unless one is given.
-    pub async fn create_monitor(&self, access: &Access, slug: Option<&str>, patch: MonitorPatch) -> Result<String> {
+    pub async fn create_monitor(
+        &self,
+        access: &Access,
+        slug: Option<&str>,
+        patch: MonitorPatch,
+    ) -> Result<(String, Vec<NewSecret>)> {
         let environment = access.require(Right::EditMonitors)?;
         let name = one_line("name", patch.name.as_deref().unwrap_or_default(), MonitorPatch::LONGEST_NAME)?;
         let mut ledger = self.ledger(environment).await?;
@@ -21,8 +28,9 @@ impl Service {
         let patch = MonitorPatch { spec: Some(patch.spec.unwrap_or_default()), ..patch };
         let changes = self.patch_monitor(&mut ledger, access, &mut monitor, patch).await?;
         self.audit(&mut ledger.db, access, "Created a monitor", changes.of(&name).unwrap_or(name)).await?;
+        let secrets = std::mem::take(&mut ledger.new_secrets);
         ledger.commit().await?;
-        Ok(slug)
+        Ok((slug, secrets))
     }
 
     /// Whether saving this would have the monitor measure something else.

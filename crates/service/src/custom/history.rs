@@ -119,6 +119,8 @@ impl Service {
         if let Some(mut replay) = db.replay_by_key(&replay::key(access.environment(), &definition, &resolved)).await? {
             replay.status = ReplayStatus::Cancelled;
             db.save_replay_progress(&replay).await?;
+            let waiting = db.monitors_awaiting(replay.id).await?;
+            db.make_monitors_due(&waiting, self.now()).await?;
         }
         Ok(db.commit().await?)
     }

@@ -25,7 +25,8 @@ const FAILURE_STANDS_FOR: SignedDuration = SignedDuration::from_secs(10);
 
 /// Leaves out the rule, so that changing only the rule repeats nothing.
 pub fn key(environment: &Environment, definition: &Definition, resolved: &Resolved) -> String {
-    fingerprint(&(&resolved.key, definition.cadence, definition.after_connection, &environment.time_zone))
+    let times = fingerprint(&(definition.cadence, definition.after_connection, &environment.time_zone));
+    format!("{}.{times}", resolved.key)
 }
 
 /// Oldest first.
@@ -97,7 +98,13 @@ impl Service {
             return self.put_down(job, None).await;
         }
 
-        let pause = match self.run_batch(&mut replay).await {
+        // Its saved query was edited, and the new SQL has a replay of its own.
+        let resolved = Resolved::of(&mut db, replay.environment_id, &replay.subject).await;
+        if resolved.as_ref().is_ok_and(|resolved| !replay.replay_key.starts_with(&resolved.key)) {
+            return self.put_down(job, None).await;
+        }
+
+        let pause = match async { self.run_batch(&mut replay, &resolved?).await }.await {
             Ok(()) => BETWEEN_BATCHES,
             Err(crate::Error::Warehouse(warehouse::Error::Busy)) => WHILE_BUSY,
             Err(error @ crate::Error::Store(_)) => return Err(error),
@@ -111,7 +118,7 @@ impl Service {
         let running = replay.status == ReplayStatus::Running;
         if db.finish_job(job, running.then(|| self.now() + pause)).await? {
             db.save_replay_progress(&replay).await?;
-            if replay.status == ReplayStatus::Done {
+            if !running {
                 let waiting = db.monitors_awaiting(replay.id).await?;
                 db.make_monitors_due(&waiting, self.now()).await?;
             }
@@ -120,11 +127,10 @@ impl Service {
         Ok(())
     }
 
-    async fn run_batch(&self, replay: &mut Replay) -> Result<()> {
+    async fn run_batch(&self, replay: &mut Replay, resolved: &Resolved) -> Result<()> {
         let mut db = self.store.read();
         let environment =
             db.environment(replay.environment_id).await?.ok_or_else(|| crate::Error::missing("such environment"))?;
-        let resolved = Resolved::of(&mut db, environment.id, &replay.subject).await?;
         let target = self.target(&resolved.warehouse, &environment)?;
         let ReplaySteps { times, values } = &mut replay.steps;
         let began = Instant::now();

@@ -9,7 +9,7 @@ use tidemark_core::{
 use tidemark_store::{Db, Definition, Dimension, EnvironmentId, Subject};
 use tidemark_warehouse::LONGEST_SQL;
 
-use super::Resolved;
+use super::{Resolved, drill_down::grouping};
 use crate::{Error, Result, error::one_line};
 
 const MOST_DIMENSIONS: usize = 8;
@@ -90,6 +90,10 @@ impl MonitorSpec {
             _ => None,
         };
         let dimensions = self.checked_dimensions(matches!(subject, Subject::Query { .. }))?;
+        for dimension in &dimensions {
+            let refusal = |cause| Error::invalid("dimensions", format!("“{}”: {cause}", dimension.name));
+            resolved.measure.check_dimension(grouping(dimension)).map_err(refusal)?;
+        }
         Ok((Definition { subject, rule, cadence, after_connection, dimensions }, resolved))
     }
 

@@ -20,7 +20,12 @@ pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[A
         let mut by_stream = std::collections::BTreeMap::<Option<&str>, Vec<(&Arrival, f64)>>::new();
         for arrival in &successes {
             for (stream, value) in readings(kind, &arrival.news) {
-                by_stream.entry(stream).or_default().push((arrival, value));
+                // A backfill starts no series: it would be Learning with nothing to learn from.
+                let id = stream.map(|name| watched.streams[name].id);
+                if !arrival.news.backfill || by_stream.contains_key(&stream) || watched.known_series(kind, id).is_some()
+                {
+                    by_stream.entry(stream).or_default().push((arrival, value));
+                }
             }
         }
         let mut loaded: Vec<StoredSeries> = Vec::with_capacity(by_stream.len());

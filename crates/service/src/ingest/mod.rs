@@ -45,6 +45,8 @@ impl Service {
             }
         }
 
+        // Now, so that the answer names the runs.
+        ledger.announce().await?;
         let mut opened = Vec::new();
         for id in ledger.opened.clone() {
             opened.push(ledger.anomaly(id).await?);

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use tidemark_core::Rule;
-use tidemark_store::{ConnectionId, Db, Environment, Monitor, MonitorId, MonitorKind, Override};
+use tidemark_store::{ConnectionId, Db, DestinationId, Environment, Monitor, MonitorId, MonitorKind, Override};
 
 use super::Effective;
 use crate::Result;
@@ -107,6 +107,11 @@ impl BuiltIns {
 
     pub fn override_of(&self, monitor: MonitorId, connection: ConnectionId) -> Option<&Override> {
         self.overrides.get(&(monitor, connection))
+    }
+
+    pub fn destinations<'a>(&'a self, monitor: &'a Monitor, connection: Option<ConnectionId>) -> &'a [DestinationId] {
+        let own = connection.and_then(|id| self.override_of(monitor.id, id)?.destinations.as_ref());
+        own.or(monitor.destinations.as_ref()).unwrap_or(&self.environment.destinations)
     }
 
     pub fn settings(&self, kind: MonitorKind, connection: ConnectionId) -> Effective {

@@ -8,7 +8,7 @@ use tidemark_store::{
 
 use super::{BuiltIn, BuiltIns, Mute, connection_named, monitor_by_slug};
 use crate::{
-    Access, Error, MonitorSpec, Result, Service,
+    Access, DestinationChoice, DestinationInput, Error, MonitorSpec, NewSecret, PipelineChoice, Result, Service,
     audit::{Changes, or_word},
     custom::redefine,
     error::one_line,
@@ -55,6 +55,8 @@ pub struct MonitorPatch {
     pub enabled: Option<bool>,
     /// `Some(None)` goes back to the environment's.
     pub sensitivity: Option<Option<Sensitivity>>,
+    pub destinations: DestinationChoice,
+    pub then_start: PipelineChoice,
 }
 
 impl MonitorPatch {
@@ -66,6 +68,7 @@ impl MonitorPatch {
 pub struct OverrideSettings {
     pub enabled: Option<bool>,
     pub sensitivity: Option<Sensitivity>,
+    pub destinations: Option<Vec<DestinationInput>>,
 }
 
 fn check_sensitivity(monitor: &Monitor, sensitivity: Option<Sensitivity>) -> Result<()> {
@@ -80,12 +83,14 @@ fn on_or_off(enabled: &bool) -> String {
 }
 
 impl Service {
-    pub async fn update_monitor(&self, access: &Access, slug: &str, patch: MonitorPatch) -> Result<()> {
+    pub async fn update_monitor(&self, access: &Access, slug: &str, patch: MonitorPatch) -> Result<Vec<NewSecret>> {
         let environment = access.require(Right::EditMonitors)?;
         let mut ledger = self.ledger(environment).await?;
         let mut monitor = monitor_by_slug(&mut ledger.db, environment, slug).await?;
         let changes = self.patch_monitor(&mut ledger, access, &mut monitor, patch).await?;
-        self.settings_changed(ledger, access, &monitor, changes.of(&monitor.name)).await
+        let secrets = std::mem::take(&mut ledger.new_secrets);
+        self.settings_changed(ledger, access, &monitor, changes.of(&monitor.name)).await?;
+        Ok(secrets)
     }
 
     /// The one way in for a monitor's settings, be it new or not.
@@ -109,6 +114,8 @@ impl Service {
         changes.set("name", &mut monitor.name, name, String::clone);
         changes.set("switch", &mut monitor.enabled, patch.enabled, on_or_off);
         changes.set("sensitivity", &mut monitor.sensitivity, patch.sensitivity, or_word("inherited"));
+        ledger.choose_pipeline(access, monitor, patch.then_start, &mut changes).await?;
+        self.choose_destinations(ledger, access, &mut monitor.destinations, patch.destinations, &mut changes).await?;
         if let Some(spec) = patch.spec {
             changes.note(redefine(ledger, access, monitor, &spec).await?);
         }
@@ -133,6 +140,8 @@ impl Service {
         let switch = |enabled: &Option<bool>| enabled.as_ref().map_or("inherited".to_owned(), on_or_off);
         changes.set("switch", &mut own.enabled, Some(new.enabled), switch);
         changes.set("sensitivity", &mut own.sensitivity, Some(new.sensitivity), or_word("inherited"));
+        self.choose_destinations(&mut ledger, access, &mut own.destinations, Some(new.destinations), &mut changes)
+            .await?;
         ledger.db.save_override(own).await?;
         let detail = changes.of(&format!("{} on {}", monitor.name, connection.name));
         self.settings_changed(ledger, access, &monitor, detail).await

@@ -1,9 +1,17 @@
 //! Runs of pipelines: asking for one, reading it, and cancelling it.
 
-use jiff::Timestamp;
-use tidemark_store::{Db, JobKind, Pipeline, Right, Run, RunCause, RunId, RunStatus};
+mod command;
+mod job;
+mod outside;
+mod process;
 
-use crate::{Access, Error, Result, Service, credits};
+use jiff::Timestamp;
+use tidemark_store::{
+    Db, EnvironmentId, JobKind, Page, Paging, Pipeline, PipelineId, PipelineKind, Right, Run, RunCause, RunId,
+    RunStatus,
+};
+
+use crate::{Access, Error, Result, Service, credits, ledger::Ledger, pipelines::pipeline_by_id};
 
 /// Why no run was made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,6 +26,12 @@ pub struct RunSummary {
     pub pipeline: String,
     pub status: RunStatus,
     pub error: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct NamedRun {
+    pub run: Run,
+    pub pipeline: Pipeline,
 }
 
 /// Charges, adds the run and schedules its job, all on the caller's transaction.
@@ -56,16 +70,102 @@ pub(crate) async fn request(
     Ok(Ok(id))
 }
 
+/// Ends the run. One that surely never started costs nothing.
+async fn conclude(ledger: &mut Ledger, run: &mut Run, status: RunStatus, error: Option<String>) -> Result<()> {
+    (run.status, run.error, run.finished_at) = (status, error.as_deref().map(storable), Some(ledger.now));
+    if status == RunStatus::Refused {
+        run.started_at = None;
+    }
+    if run.started_at.is_none() {
+        let pipeline = pipeline_by_id(&mut ledger.db, run.environment_id, run.pipeline_id).await?;
+        let spent = credits::for_run(&pipeline, std::mem::take(&mut run.cost), run.requested_at);
+        credits::give_back(&mut ledger.db, spent).await?;
+    }
+    Ok(())
+}
+
+/// PostgreSQL stores no NUL.
+pub(crate) fn storable(text: &str) -> String {
+    text.replace('\0', "")
+}
+
+async fn existing(db: &mut Db, environment: EnvironmentId, id: RunId) -> Result<NamedRun> {
+    let run = db.run_of(environment, id).await?.ok_or_else(|| Error::missing(format!("run {id}")))?;
+    Ok(NamedRun { pipeline: pipeline_by_id(db, environment, run.pipeline_id).await?, run })
+}
+
 impl Service {
-    pub async fn run_summary(&self, access: &Access, id: RunId) -> Result<RunSummary> {
+    /// Newest first.
+    pub async fn runs(
+        &self,
+        access: &Access,
+        pipeline: Option<PipelineId>,
+        status: Option<RunStatus>,
+        paging: Paging,
+    ) -> Result<Page<NamedRun>> {
         let (environment, mut db) = (access.require(Right::View)?, self.store.read());
-        let run = db.run_of(environment, id).await?.ok_or_else(|| Error::missing(format!("run {id}")))?;
-        let pipeline = db.pipeline(environment, run.pipeline_id).await?.map(|it| it.name).unwrap_or_default();
-        Ok(RunSummary { id, pipeline, status: run.status, error: run.error })
+        let Page { items, next } = db.runs(environment, pipeline, status, paging).await?;
+        let pipelines = db.pipelines(environment).await?;
+        let named = |run: Run| {
+            Some(NamedRun { pipeline: pipelines.iter().find(|each| each.id == run.pipeline_id)?.clone(), run })
+        };
+        Ok(Page { items: items.into_iter().filter_map(named).collect(), next })
     }
 
-    pub async fn pipeline_names(&self, access: &Access) -> Result<Vec<(tidemark_store::PipelineId, String, bool)>> {
-        let pipelines = self.store.read().pipelines(access.require(Right::View)?).await?;
-        Ok(pipelines.into_iter().map(|pipeline| (pipeline.id, pipeline.name, pipeline.deployed)).collect())
+    pub async fn run(&self, access: &Access, id: RunId) -> Result<NamedRun> {
+        existing(&mut self.store.read(), access.require(Right::View)?, id).await
+    }
+
+    /// What a command has printed so far, or what an HTTP call was answered.
+    pub async fn run_output(&self, access: &Access, id: RunId) -> Result<Option<String>> {
+        self.run(access, id).await?;
+        Ok(self.store.read().run_output(id).await?)
+    }
+
+    pub async fn run_summary(&self, access: &Access, id: RunId) -> Result<RunSummary> {
+        let NamedRun { run, pipeline } = self.run(access, id).await?;
+        Ok(RunSummary { id, pipeline: pipeline.name, status: run.status, error: run.error })
+    }
+
+    pub async fn start_run(&self, access: &Access, id: PipelineId) -> Result<NamedRun> {
+        let environment = access.require(Right::Runs)?;
+        let mut ledger = self.ledger(environment).await?;
+        let pipeline = pipeline_by_id(&mut ledger.db, environment, id).await?;
+        let cause = RunCause { person: Some(access.actor().name().to_owned()), ..RunCause::default() };
+        let run = match request(&mut ledger.db, ledger.now, &pipeline, cause).await? {
+            Ok(run) => existing(&mut ledger.db, environment, run).await?,
+            Err(Refusal::NotDeployed) => {
+                return Err(Error::Conflict(format!("“{}” is no longer deployed.", pipeline.name)));
+            }
+            Err(Refusal::OutOfCredits) => {
+                return Err(Error::Conflict(credits::why_not_started(&mut ledger.db, &pipeline, ledger.now).await?));
+            }
+        };
+        self.audit(&mut ledger.db, access, "Started a run", format!("{} (run {})", pipeline.name, run.run.id)).await?;
+        ledger.commit().await.map(|()| run)
+    }
+
+    /// A run that has not started ends at once. Any other is stopped by whichever process does its job.
+    pub async fn cancel_run(&self, access: &Access, id: RunId) -> Result<NamedRun> {
+        let environment = access.require(Right::Runs)?;
+        let mut ledger = self.ledger(environment).await?;
+        let NamedRun { mut run, pipeline } = existing(&mut ledger.db, environment, id).await?;
+        if run.status.is_final() {
+            return Err(Error::Conflict("This run has ended already.".to_owned()));
+        }
+        if run.started_at.is_some() && pipeline.kind == PipelineKind::Http {
+            return Err(Error::Conflict("The call is on its way, and cannot be taken back.".to_owned()));
+        }
+        if run.cancelled_by.is_none() {
+            run.cancelled_by = Some(access.actor().name().to_owned());
+            if run.started_at.is_none() {
+                conclude(&mut ledger, &mut run, RunStatus::Cancelled, None).await?;
+            }
+            ledger.db.save_run(&run).await?;
+            ledger.db.schedule(JobKind::Run, id.0, ledger.now).await?;
+            self.audit(&mut ledger.db, access, "Cancelled a run", format!("{} (run {id})", pipeline.name)).await?;
+            ledger.commit().await?;
+        }
+        Ok(NamedRun { run, pipeline })
     }
 }

@@ -34,6 +34,10 @@ impl Service {
         self.keyring.seal_for(IN_A_FORM, typed)
     }
 
+    pub(crate) fn held_password(&self, held: &str) -> Result<String> {
+        self.keyring.open_for(IN_A_FORM, held)
+    }
+
     pub(super) fn sealed_password(
         &self,
         password: Password,
@@ -44,9 +48,7 @@ impl Service {
         let typed = match (password, address) {
             (Password::Removed, _) | (_, Address::DuckDb { .. } | Address::Folder { .. }) => return Ok(None),
             (Password::Typed(typed), _) => typed,
-            (Password::Held(held), _) => {
-                self.keyring.open_for(IN_A_FORM, &held).map_err(|_| refuse("Enter the password again."))?
-            }
+            (Password::Held(held), _) => self.held_password(&held).map_err(|_| refuse("Enter the password again."))?,
         };
         match (typed.as_str(), stored.filter(|stored| stored.sealed_password.is_some())) {
             ("" | PASSWORD_MASK, Some(stored)) if same_server(&stored.address, address) => {

@@ -72,6 +72,7 @@ pub async fn production(service: &Service, clock: &Clock, people: &People, start
 pub async fn staging(service: &Service, clock: &Clock, people: &People, start: Timestamp) -> Result<Feed> {
     clock.set(start - days(shop::DAYS));
     let environment = service.create_environment(&people.admin, EnvironmentSettings::named("staging")).await?;
+    people.admit_to_staging(service, &environment.name).await?;
     let admin = service.enter(people.admin.actor(), &environment.name).await?;
     let off = MonitorPatch { enabled: Some(false), ..MonitorPatch::default() };
     service.update_monitor(&admin, MonitorKind::Duration.as_str(), off).await?;

@@ -23,6 +23,15 @@ impl People {
         Ok(Self { admin, operator, editor, viewer })
     }
 
+    /// Those who build things try them in staging, where the editor may also start runs. The viewer has no role there.
+    pub async fn admit_to_staging(&self, service: &Service, staging: &str) -> Result<()> {
+        for access in [&self.operator, &self.editor] {
+            let person = access.actor().person().context("a demo login is not a person")?;
+            service.set_roles(&self.admin, person, &[(staging, Some("operator"))]).await?;
+        }
+        Ok(())
+    }
+
     pub fn all(&self) -> [&Access; 4] {
         [&self.admin, &self.operator, &self.editor, &self.viewer]
     }

@@ -111,3 +111,56 @@ async fn the_password_is_random_behind_a_public_address() -> Result<()> {
     assert_ne!(password(&listener, &public)?, password(&listener, &public)?);
     Ok(())
 }
+
+#[test]
+#[ignore = "run by other tests"]
+fn query_worker() {
+    if std::env::args().any(|argument| argument == "--exact") {
+        tidemark_warehouse::serve_worker();
+    }
+}
+
+/// `start` must be past, or the warehouse's views hide its orders.
+async fn finds_the_reversed_orders(start: &str, within: jiff::SignedDuration) -> Result<()> {
+    let start: Timestamp = start.parse()?;
+    let (folder, clock) = (tempfile::tempdir()?, Clock::stopped_at(start));
+    let storage = Storage { data_dir: folder.path().join("data"), database_url: None, secret_key: None };
+    let mut config = Config { clock: clock.clone(), ..storage.config()? };
+    let as_worker = ["commands::demo::tests::query_worker", "--exact", "--ignored", "--nocapture"];
+    config.sandbox.worker.splice(1.., as_worker.map(Into::into));
+    let demo = Demo::seed_with_warehouse(&config, LOCAL_PASSWORD, &folder.path().join("shop.duckdb")).await?;
+    let (service, viewer) = (config::open(config).await?, &demo.people.viewer);
+
+    let mut custom = service.monitors(viewer).await?;
+    custom.retain(|status| status.monitor.kind == MonitorKind::Custom);
+    for status in &custom {
+        while service.custom_summary(viewer, &status.monitor).await?.unwrap().replaying {
+            clock.set(clock.now() + jiff::SignedDuration::from_millis(150));
+            service.work().await?;
+        }
+    }
+    clock.set(clock.now() + within);
+    service.work().await?;
+
+    let mut found = anomalies(&service, viewer).await?;
+    found.retain(|found| found.kind == MonitorKind::Custom);
+    let [NamedAnomaly { anomaly, .. }] = &found[..] else { panic!("{found:#?}") };
+    let summary = anomaly.drill_down.as_ref().and_then(|found| found.summary()).unwrap_or_default();
+    assert!(anomaly.headline.starts_with("Revenue today") && summary.contains("country DE"), "{anomaly:#?}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn revenue_drops_just_after_midnight() -> Result<()> {
+    finds_the_reversed_orders("2025-07-19T00:00:20Z", minutes(0)).await
+}
+
+#[tokio::test]
+async fn revenue_drops_in_the_early_morning() -> Result<()> {
+    finds_the_reversed_orders("2025-03-10T04:37:21Z", minutes(0)).await
+}
+
+#[tokio::test]
+async fn revenue_drops_in_the_next_day_s_first_hour_if_started_as_a_day_ends() -> Result<()> {
+    finds_the_reversed_orders("2025-10-26T23:59:00Z", minutes(61)).await
+}

@@ -5,11 +5,9 @@ use axum::{
 use leptos::prelude::*;
 use tidemark_service::store::{Right, Token};
 
-use super::header;
+use super::{header, role_choices};
 use crate::{
-    ui::{
-        Icon, Tone, action_form, banner, card, choice, copyable, empty, missing_right, relative, shell::Section, table,
-    },
+    ui::{Icon, Tone, action_form, banner, card, copyable, empty, missing_right, relative, shell::Section, table},
     web::{Fields, PageResult, Site, Visit},
 };
 
@@ -30,7 +28,7 @@ async fn show(visit: &Visit, form: Fields, created: Option<String>) -> PageResul
         let lack = visit.lacks(Right::Manage);
         let controls = view! {
             {form.field("name", "Name").placeholder("Nightly loader").required().text()}
-            {form.field("role", "Role").hint("A loader needs only reporter.").select(roles.iter().map(|role| choice(&role.name, &role.name)))}
+            {form.field("role", "Role").hint("A loader needs only reporter.").select(role_choices(&roles))}
             <div class="row"><button class="primary">"Create token"</button></div>
         };
         let list = match (&lack, tokens.is_empty()) {

@@ -1,0 +1,153 @@
+//! The end of both monitor forms: whom to tell, and which pipeline to start.
+
+use leptos::prelude::*;
+use tidemark_service::{
+    DestinationChoice, DestinationInput, Error, PipelineChoice,
+    store::{Destination, DestinationId, DestinationKind, Monitor, MonitorKind, PipelineId, Right},
+};
+
+use super::custom_form::part;
+use crate::{
+    pages::{
+        run_links::pipeline_path,
+        settings::destinations::{kind_choices, ticked, ticks, with_ticks},
+    },
+    ui::{choice, link, missing_right},
+    web::{Fields, Visit},
+};
+
+const INHERIT: &str = "inherit";
+const OWN: &str = "own";
+
+/// What there is to choose from.
+pub struct Responses {
+    destinations: Vec<Destination>,
+    /// Each with whether it is deployed.
+    pipelines: Vec<(PipelineId, String, bool)>,
+}
+
+impl Responses {
+    pub async fn load(visit: &Visit) -> Result<Self, Error> {
+        let (service, access) = (visit.service(), visit.access());
+        Ok(Self { destinations: service.destinations(access).await?, pipelines: service.pipeline_names(access).await? })
+    }
+
+    pub fn with_destinations(form: Fields, own: Option<&[DestinationId]>) -> Fields {
+        with_ticks(form.with("tell", if own.is_some() { OWN } else { INHERIT }), own.unwrap_or_default())
+    }
+
+    pub fn with_pipeline(&self, form: Fields, monitor: &Monitor) -> Fields {
+        let form = form.with_some("pipeline", self.pipeline_of(monitor).map(|(_, name, _)| name));
+        form.with_some("cooldown_minutes", monitor.cooldown_minutes).with("each_connection", monitor.each_connection)
+    }
+
+    fn pipeline_of(&self, monitor: &Monitor) -> Option<&(PipelineId, String, bool)> {
+        self.pipelines.iter().find(|(id, ..)| Some(*id) == monitor.pipeline_id)
+    }
+
+    pub fn names(&self, ids: &[DestinationId]) -> String {
+        let names: Vec<_> =
+            self.destinations.iter().filter(|each| ids.contains(&each.id)).map(Destination::label).collect();
+        if names.is_empty() { "Nobody".to_owned() } else { names.join(", ") }
+    }
+
+    pub fn pipeline_link(&self, visit: &Visit, monitor: &Monitor) -> Option<AnyView> {
+        let (id, name, deployed) = self.pipeline_of(monitor)?;
+        Some((link(pipeline_path(visit, *id), name), (!deployed).then_some(" (no longer deployed)")).into_any())
+    }
+
+    pub fn tell(&self, visit: &Visit, form: &Fields, inherited: &[DestinationId]) -> AnyView {
+        let kinds = std::iter::once(choice("", "Nothing")).chain(kind_choices());
+        let content = view! {
+            {form.field("tell", "Destinations").segments([choice(INHERIT, "Inherit"), choice(OWN, "Choose")])}
+            <p class="hint for-inherited">
+                "Inherited: " {self.names(inherited)} ". " {link(visit.path("/settings/destinations"), "Destinations and defaults")}
+            </p>
+            <div class="for-own">{ticks(form, &self.destinations)}</div>
+            <div class="pair for-own">
+                {form.field("add_kind", "Add another").select(kinds)}
+                <div class="for-added">{form.field("add_address", "Its URL or email addresses").text()}</div>
+            </div>
+        };
+        part("Tell", content)
+    }
+
+    /// `monitor` is as stored, and None for a new one.
+    pub fn then_start(&self, visit: &Visit, form: &Fields, monitor: Option<&Monitor>) -> AnyView {
+        let lack = visit.lacks(Right::Runs);
+        // Disabled controls are not sent, so what they show comes from the store.
+        let form = &match monitor {
+            Some(monitor) if lack.is_some() || !form.has("pipeline") => self.with_pipeline(Fields::default(), monitor),
+            None if lack.is_some() => Fields::default(),
+            _ => form.clone(),
+        };
+        let offered = self
+            .pipelines
+            .iter()
+            .filter(|(id, _, deployed)| *deployed || monitor.is_some_and(|monitor| monitor.pipeline_id == Some(*id)));
+        let offered = offered.map(|(_, name, deployed)| {
+            choice(name, if *deployed { name.clone() } else { format!("{name} (no longer deployed)") })
+        });
+        let none_deployed = !self.pipelines.iter().any(|(.., deployed)| *deployed);
+        let content = view! {
+            <fieldset class="pair" disabled=lack.is_some()>
+                {form.field("pipeline", "Pipeline").select(std::iter::once(choice("", "None")).chain(offered))}
+                <div class="for-pipeline">{form.field("cooldown_minutes", "Cool-down in minutes").placeholder("Off").text()}</div>
+            </fieldset>
+            {monitor.filter(|monitor| monitor.kind != MonitorKind::Custom).map(|_| view! {
+                <fieldset class="for-pipeline" disabled=lack.is_some()>
+                    {form.field("each_connection", "Also for each further connection").checkbox()}
+                </fieldset>
+            })}
+            <p class="hint">
+                "One run starts each time the monitor turns to Alerting, and none while it stays so. "
+                {none_deployed.then(|| link(visit.path("/pipelines"), "Add a pipeline"))}
+            </p>
+            {missing_right(lack)}
+        };
+        part("Then start a pipeline", content)
+    }
+}
+
+pub fn destinations(form: &Fields) -> Result<DestinationChoice, Error> {
+    if form.get("tell") != OWN {
+        return Ok(form.has("tell").then_some(None));
+    }
+    let mut list = ticked(form);
+    if let Some(kind) = form.optional("add_kind")? {
+        let address = form.get("add_address").to_owned();
+        list.push(match kind {
+            DestinationKind::Email => {
+                DestinationInput { kind: Some(kind), addresses: vec![address], ..DestinationInput::default() }
+            }
+            _ => DestinationInput { kind: Some(kind), url: Some(address), ..DestinationInput::default() },
+        });
+    }
+    Ok(Some(Some(list)))
+}
+
+pub fn pipeline(form: &Fields) -> Result<PipelineChoice, Error> {
+    let sent = |name: &str| form.has("pipeline") || form.has(name);
+    Ok(PipelineChoice {
+        pipeline: form.has("pipeline").then(|| form.given("pipeline").map(str::to_owned)),
+        cooldown_minutes: form.has("cooldown_minutes").then(|| form.number("cooldown_minutes")).transpose()?,
+        each_connection: sent("each_connection").then(|| form.get("each_connection") == "true"),
+    })
+}
+
+/// Puts a refusal of the added destination by its field.
+pub fn by_field(error: Error) -> Error {
+    match error.field() {
+        Some((field, cause)) if field.starts_with("destinations[") && !field.ends_with(".id") => {
+            Error::invalid("add_address", cause)
+        }
+        _ => error,
+    }
+}
+
+pub fn saved_notice(form: &Fields) -> &'static str {
+    match form.get("tell") == OWN && form.get("add_kind") == DestinationKind::Webhook.as_str() {
+        true => "Saved. To verify the webhook's signatures, make it a new secret under Settings → Destinations.",
+        false => "Saved.",
+    }
+}

@@ -1,0 +1,142 @@
+use leptos::prelude::*;
+use tidemark_service::{Error, OrchestratorInUse, OrchestratorSettings, PASSWORD_MASK, Password, Tool, store::Right};
+
+use super::{
+    confirmed,
+    orchestrators::{PATH, found, orchestrator_path, read_words},
+};
+use crate::{
+    ui::{Icon, Tone, banner, card, choice, hidden, page_header, shell::Section},
+    web::{Fields, PageResult, Visit},
+};
+
+/// The number of pipelines, or why there was no connection.
+type Tested = Result<usize, String>;
+
+pub async fn blank(visit: Visit) -> PageResult {
+    show(&visit, Fields::default().with("tool", Tool::Airflow), None, None).await
+}
+
+pub async fn stored(visit: Visit) -> PageResult {
+    let stored = visit.service().orchestrator(visit.access(), visit.id()?).await?;
+    let OrchestratorInUse { orchestrator, tool, .. } = &stored;
+    let form = Fields::default().with("name", &orchestrator.name).with("tool", tool).with("url", &orchestrator.url);
+    show(&visit, form.with_some("user", orchestrator.user_name.as_ref()), Some(stored), None).await
+}
+
+fn settings(form: &Fields) -> Result<OrchestratorSettings, Error> {
+    let secret = match (form.get("secret"), form.given("held_secret")) {
+        _ if form.has("no_secret") => Password::Removed,
+        ("", Some(held)) => Password::Held(held.to_owned()),
+        (typed, _) => Password::Typed(typed.to_owned()),
+    };
+    let (name, url) = (form.get("name").to_owned(), form.get("url").to_owned());
+    Ok(OrchestratorSettings { name, tool: form.required("tool")?, url, user: form.optional("user")?, secret })
+}
+
+pub async fn take(visit: Visit, form: Fields) -> PageResult {
+    let (service, access) = (visit.service(), visit.access());
+    access.require(Right::Manage)?;
+    let stored = match visit.param("id") {
+        "" => None,
+        _ => Some(service.orchestrator(access, visit.id()?).await?),
+    };
+    let id = stored.as_ref().map(|stored| stored.orchestrator.id);
+    if form.get("step") == "test" {
+        let tested = async { service.test_orchestrator(access, id, settings(&form)?).await };
+        return match tested.await {
+            Ok(pipelines) => show(&visit, form, stored, Some(Ok(pipelines))).await,
+            Err(Error::Invalid { field, cause }) if field.is_empty() => {
+                show(&visit, form, stored, Some(Err(cause))).await
+            }
+            Err(error) => show(&visit, form.refused(error)?, stored, None).await,
+        };
+    }
+    let saved = async {
+        match id {
+            Some(id) => service.update_orchestrator(access, id, settings(&form)?).await,
+            None => service.create_orchestrator(access, settings(&form)?).await,
+        }
+    };
+    match saved.await {
+        Ok(saved) => visit.done(&visit.path(PATH), &format!("Saved. {}", read_words(&saved))),
+        Err(error) => show(&visit, form.refused(error)?, stored, None).await,
+    }
+}
+
+async fn show(visit: &Visit, form: Fields, stored: Option<OrchestratorInUse>, tested: Option<Tested>) -> PageResult {
+    let form = match form.get("secret") {
+        "" => form,
+        typed => {
+            // Without a usable key it cannot be held, and saving says why.
+            let held = visit.service().hold_password(visit.access(), typed).ok();
+            form.with_some("held_secret", held)
+        }
+    };
+    let title = stored.as_ref().map_or("Connect an orchestrator", |stored| &stored.orchestrator.name).to_owned();
+    let heading = title.clone();
+    let content = move |visit: &Visit, form: &Fields| {
+        let path = stored.as_ref().map(|stored| orchestrator_path(visit, stored.orchestrator.id));
+        let consequence = "Monitors can no longer start its pipelines. Nothing changes in the orchestrator itself.";
+        let delete = path.as_ref().map(|path| confirmed("Delete", consequence, format!("{path}/delete")));
+        let action = path.unwrap_or_else(|| visit.path("/orchestrators/new"));
+        view! {
+            {page_header(Some(("Orchestrators", visit.path(PATH))), &heading, delete)}
+            <div class="columns orchestrator">
+                <div class="card padded" spellcheck="false" autocapitalize="off">
+                    {form.form("orchestrator", action, visit.lacks(Right::Manage), controls(form, stored.as_ref(), tested))}
+                </div>
+                {card("What Tidemark does with it", (), advice())}
+            </div>
+        }
+        .into_any()
+    };
+    visit.form_page(Section::Pipelines, &title, form, content).await
+}
+
+fn controls(form: &Fields, stored: Option<&OrchestratorInUse>, tested: Option<Tested>) -> AnyView {
+    let tools = || Tool::ALL.iter().copied().filter(|tool| stored.is_none_or(|stored| stored.tool == *tool));
+    let hints = |hint: fn(Tool) -> String| {
+        tools().map(|tool| view! { <p class="hint" data-for=tool.as_str()>{hint(tool)}</p> }).collect_view()
+    };
+    let outcome = tested.map(|tested| match tested {
+        Ok(pipelines) => banner(Tone::Good, Icon::Check, format!("{} Nothing is saved yet.", found(pipelines))),
+        Err(cause) => banner(Tone::Bad, Icon::Cross, cause),
+    });
+    let (held, has_secret) =
+        (form.given("held_secret"), stored.is_some_and(|stored| stored.orchestrator.sealed_secret.is_some()));
+    let secret = form.field("secret", "Password or token").autocomplete("new-password");
+    let secret = match (held, has_secret) {
+        (Some(_), _) => secret.placeholder(PASSWORD_MASK).hint("Leave it empty to use the one you just typed."),
+        (None, true) => secret.placeholder(PASSWORD_MASK).hint("Leave it empty to keep the stored one."),
+        (None, false) => secret,
+    };
+    view! {
+        {form.field("name", "Name").placeholder("Data platform").required().text()}
+        {form.field("tool", "Tool").segments(tools().map(|tool| choice(tool, tool.label())))}
+        <div class="field">{form.field("url", "URL").required().text()} {hints(|tool| format!("Such as {}", tool.example_url()))}</div>
+        <div class="field">
+            <div class="pair">{form.field("user", "User").text()} {secret.input("password")}</div>
+            {hints(|tool| tool.credentials_hint().to_owned())}
+        </div>
+        {held.map(|held| hidden("held_secret", held))}
+        {(has_secret || held.is_some()).then(|| form.field("no_secret", "Connect without a password or token").checkbox())}
+        {outcome.map(|outcome| view! { <div id="tested" role="status" tabindex="-1" autofocus>{outcome}</div> })}
+        <div class="row">
+            <button class="primary" name="step" value="save">"Save"</button>
+            <button name="step" value="test" formnovalidate>"Test connection"</button>
+        </div>
+    }
+    .into_any()
+}
+
+fn advice() -> AnyView {
+    view! {
+        <div class="padded flow muted">
+            <p>"It reads the list of jobs every 5 minutes, and each becomes a pipeline here. It starts one only when a person or a monitor asks, and follows the run to its end."</p>
+            <p>"The password or token is stored encrypted, and never shown again."</p>
+            <p>"A private address works only if the server was started with " <code>"--allow-network"</code> "."</p>
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,136 @@
+//! One person: their roles, a lost password, and removing them.
+
+use axum::{
+    Router,
+    routing::{get, post},
+};
+use leptos::prelude::*;
+use tidemark_service::{
+    Directory, Error, Member, NewLink, SHORT_LINK_HOURS,
+    store::{PersonId, Role},
+};
+
+use super::{done, people::PATH, role_choices, shown_once};
+use crate::{
+    ui::{card, choice, link, page_header, shell::Section},
+    web::{Fields, PageResult, Site, Visit},
+};
+
+pub fn routes() -> Router<Site> {
+    Router::new()
+        .route("/settings/people/{id}", get(page).post(save))
+        .route("/settings/people/{id}/reset", post(reset))
+        .route("/settings/people/{id}/remove", post(remove))
+}
+
+/// What the page shows in answer to one of its forms.
+#[derive(Default)]
+struct Answer {
+    edit: Option<Fields>,
+    remove: Fields,
+    reset: Option<NewLink>,
+}
+
+pub fn person_path(visit: &Visit, id: PersonId) -> String {
+    visit.path(&format!("{PATH}/{id}"))
+}
+
+fn role_field(environment: &str) -> String {
+    format!("role-in-{environment}")
+}
+
+async fn page(visit: Visit) -> PageResult {
+    show(&visit, Answer::default()).await
+}
+
+async fn show(visit: &Visit, Answer { edit, remove, reset }: Answer) -> PageResult {
+    let Directory { environments, members } = visit.service().directory(visit.access()).await?;
+    let (id, roles) = (visit.id()?, visit.service().roles(visit.access()).await?);
+    let member = members.into_iter().find(|member| member.id == id);
+    let member = member.ok_or_else(|| Error::NotFound(format!("person {id}")))?;
+    let edit = edit.unwrap_or_else(|| {
+        member.roles.iter().fold(Fields::default(), |form, (name, role)| form.with(&role_field(name), role))
+    });
+    let posted = [&edit, &remove].into_iter().max_by_key(|form| form.status()).cloned().unwrap_or_default();
+    let title = member.email.clone();
+    let content = move |visit: &Visit, _: &Fields| {
+        view! {
+            {page_header(Some(("People", visit.path(PATH))), &member.email, ())}
+            {reset.map(|reset| shown_once(visit, reset))}
+            <div class="columns even">
+                {card("Role in each environment", link(visit.path(super::roles::PATH), "What roles may do"), roles_form(visit, &edit, id, &environments, &roles))}
+                <div class="flow">
+                    {card("Password", (), reset_form(visit, id))}
+                    {card("Remove this person", (), remove_form(visit, &remove, &member))}
+                </div>
+            </div>
+        }
+        .into_any()
+    };
+    visit.form_page(Section::Settings, &title, posted, content).await
+}
+
+fn roles_form(visit: &Visit, form: &Fields, id: PersonId, environments: &[String], roles: &[Role]) -> AnyView {
+    let field = |(index, name): (usize, &String)| {
+        let field = form.field(&role_field(name), name);
+        let first = "The first environment. Its admins also manage people, roles and environments.";
+        let field = if index == 0 { field.hint(first) } else { field };
+        field.select(std::iter::once(choice("", "No role")).chain(role_choices(roles)))
+    };
+    let controls = view! {
+        {environments.iter().enumerate().map(field).collect_view()}
+        <p class="muted">"A change holds from their next request."</p>
+        <div class="row"><button class="primary">"Save"</button></div>
+    };
+    view! { <div class="padded">{form.form("roles", person_path(visit, id), None, controls)}</div> }.into_any()
+}
+
+fn reset_form(visit: &Visit, id: PersonId) -> AnyView {
+    if visit.access().actor().person() == Some(id) {
+        let account = link(visit.path(Section::Account.path()), "Account page");
+        return view! { <p class="padded">"Change your own on your " {account} "."</p> }.into_any();
+    }
+    let advice = format!(
+        "If they lost it, send them a link to choose a new one. It works once, for {SHORT_LINK_HOURS} hours, and using it signs them out everywhere else."
+    );
+    view! {
+        <form class="padded form" method="post" action=format!("{}/reset", person_path(visit, id))>
+            <p class="muted">{advice}</p>
+            <div class="row"><button>"Create reset link"</button></div>
+        </form>
+    }
+    .into_any()
+}
+
+fn remove_form(visit: &Visit, form: &Fields, member: &Member) -> AnyView {
+    let hint =
+        "They are signed out, and the links they made stop working. Their comments and the tokens they made stay.";
+    let controls = view! {
+        {form.field("confirmation", &format!("Type “{}” to confirm", member.email)).required().hint(hint).text()}
+        <div class="row"><button class="danger">"Remove for good"</button></div>
+    };
+    let action = format!("{}/remove", person_path(visit, member.id));
+    view! { <div class="padded">{form.form("remove", action, None, controls)}</div> }.into_any()
+}
+
+async fn save(visit: Visit, form: Fields) -> PageResult {
+    let environments = visit.service().directory(visit.access()).await?.environments;
+    let sent = environments.iter().filter(|name| form.has(&role_field(name)));
+    let roles: Vec<_> = sent.map(|name| (name.as_str(), form.given(&role_field(name)))).collect();
+    match visit.service().set_roles(visit.access(), visit.id()?, &roles).await {
+        Ok(()) => done(&visit, PATH, "Saved.").await,
+        Err(error) => show(&visit, Answer { edit: Some(form.refused(error)?), ..Answer::default() }).await,
+    }
+}
+
+async fn reset(visit: Visit) -> PageResult {
+    let reset = visit.service().make_reset_link(visit.access(), visit.id()?).await?;
+    show(&visit, Answer { reset: Some(reset), ..Answer::default() }).await
+}
+
+async fn remove(visit: Visit, form: Fields) -> PageResult {
+    match visit.service().remove_person(visit.access(), visit.id()?, form.get("confirmation")).await {
+        Ok(()) => done(&visit, PATH, "Removed.").await,
+        Err(error) => show(&visit, Answer { remove: form.refused(error)?, ..Answer::default() }).await,
+    }
+}

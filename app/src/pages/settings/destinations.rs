@@ -1,0 +1,247 @@
+//! Settings → Destinations.
+
+use axum::{
+    Router,
+    routing::{get, post},
+};
+use leptos::prelude::*;
+use tidemark_service::{
+    DestinationHealth, DestinationInput, Error,
+    store::{Destination, DestinationId, DestinationKind, MessageStatus, Right},
+};
+
+use super::header;
+use crate::{
+    ui::{
+        Choice, Icon, Tone, action_form, badge, banner, card, choice, copyable, empty, hidden, link_button,
+        page_header, relative, shell::Section, table,
+    },
+    web::{Fields, PageResult, Site, Visit},
+};
+
+const PATH: &str = "/settings/destinations";
+
+pub fn routes() -> Router<Site> {
+    Router::new()
+        .route(PATH, get(page).post(add))
+        .route("/settings/destinations/defaults", post(save_defaults))
+        .route("/settings/destinations/{id}", get(edit).post(save))
+        .route("/settings/destinations/{id}/test", post(test))
+        .route("/settings/destinations/{id}/delete", post(delete))
+}
+
+pub fn kind_choices() -> [Choice; 3] {
+    [
+        choice(DestinationKind::Slack, "Slack"),
+        choice(DestinationKind::Email, "Email"),
+        choice(DestinationKind::Webhook, "Webhook"),
+    ]
+}
+
+/// A box for each destination.
+pub fn ticks(form: &Fields, destinations: &[Destination]) -> AnyView {
+    let tick = |destination: &Destination| {
+        let id = destination.id.to_string();
+        let checked = form.all("destination").any(|ticked| ticked == id);
+        view! { <label class="tick"><input type="checkbox" name="destination" value=id checked=checked /> <span>{destination.label()}</span></label> }
+    };
+    (!destinations.is_empty())
+        .then(|| view! { <div class="ticks">{destinations.iter().map(tick).collect_view()}</div> })
+        .into_any()
+}
+
+pub fn with_ticks(form: Fields, ids: &[DestinationId]) -> Fields {
+    ids.iter().fold(form, |form, id| form.also("destination", id))
+}
+
+pub fn ticked(form: &Fields) -> Vec<DestinationInput> {
+    form.all("destination")
+        .map(|id| DestinationInput { id: Some(id.parse().unwrap_or_default()), ..DestinationInput::default() })
+        .collect()
+}
+
+async fn page(visit: Visit) -> PageResult {
+    show(&visit, Fields::default().with("kind", DestinationKind::Slack), None).await
+}
+
+fn secret_banner(secret: Option<String>) -> AnyView {
+    let advice = || view! { <p>"Copy the webhook's signing secret now. It is not shown again."</p> };
+    secret.map(|secret| banner(Tone::Good, Icon::Check, (advice(), copyable(secret)))).into_any()
+}
+
+async fn show(visit: &Visit, form: Fields, secret: Option<String>) -> PageResult {
+    let all = visit.service().destinations_with_health(visit.access()).await?;
+    let content = move |visit: &Visit, form: &Fields| {
+        let destinations: Vec<_> = all.iter().map(|each| each.destination.clone()).collect();
+        let list = match all.is_empty() {
+            true => empty(
+                Icon::Send,
+                "Nobody is told yet",
+                view! { <p>"Add a Slack channel, email addresses or a webhook, and make it a default."</p> },
+            ),
+            false => table(
+                "Destinations",
+                &["Destination", "Last message", "_Actions"],
+                all.iter().map(|each| row(visit, each)),
+            ),
+        };
+        let no_mail =
+            !visit.service().can_mail() && destinations.iter().any(|each| each.kind == DestinationKind::Email);
+        let controls = view! {
+            {form.field("kind", "Kind").segments(kind_choices())}
+            {address_fields(form)}
+            {visit.access().can(Right::Manage).then(|| {
+                let first = if form.has("name") || !all.is_empty() { form.clone() } else { form.clone().with("default", true) };
+                first.field("default", "Make it a default").checkbox()
+            })}
+            <div class="row"><button class="primary">"Add destination"</button></div>
+        };
+        view! {
+            {header(visit, "destinations")}
+            {secret_banner(secret)}
+            {no_mail.then(|| banner(Tone::Warn, Icon::Alert, "Email cannot be sent until the server is started with --smtp-url and --smtp-from."))}
+            <div class="columns">
+                <div class="flow">
+                    <div id="destinations" data-live>{card("Destinations", (), list)}</div>
+                    {(!all.is_empty()).then(|| defaults_card(visit, &destinations))}
+                </div>
+                {card("New destination", (), view! { <div class="padded">{form.form("destination", visit.path(PATH), visit.lacks(Right::EditMonitors), controls)}</div> })}
+            </div>
+        }
+        .into_any()
+    };
+    visit.form_page(Section::Settings, "Destinations", form, content).await
+}
+
+fn address_fields(form: &Fields) -> AnyView {
+    view! {
+        <div class="for-url">{form.field("url", "URL").placeholder("https://").hint("It is stored encrypted, and shown only as a mask.").text()}</div>
+        <div class="for-email">{form.field("addresses", "Email addresses").placeholder("data@example.com, on-call@example.com").text()}</div>
+        {form.field("name", "Name (optional)").placeholder("#data-alerts").text()}
+    }
+    .into_any()
+}
+
+fn row(visit: &Visit, DestinationHealth { destination, last_tried, pending }: &DestinationHealth) -> AnyView {
+    let path = visit.path(&format!("{PATH}/{}", destination.id));
+    let last = match last_tried {
+        None => view! { <span class="muted">"None yet"</span> }.into_any(),
+        Some(message) => {
+            let state = match message.status {
+                MessageStatus::Delivered => badge(Tone::Good, Icon::Check, "Delivered"),
+                MessageStatus::Pending => badge(Tone::Warn, Icon::Clock, "Trying again"),
+                MessageStatus::Failed => badge(Tone::Bad, Icon::Cross, "Failed"),
+            };
+            view! { <p class="meta">{state} {relative(visit, message.attempt_at)}</p> <small>{message.error.clone()}</small> }.into_any()
+        }
+    };
+    let is_default = visit.access().environment().destinations.contains(&destination.id);
+    view! {
+        <tr>
+            <th scope="row" class="wide">
+                {destination.label()} " " {is_default.then(|| view! { <span class="tag">"default"</span> })}
+                {destination.name.as_ref().map(|_| view! { <small>{destination.address.clone()}</small> })}
+            </th>
+            <td>{last} {(*pending > 0).then(|| view! { <p><small>{format!("{pending} waiting")}</small></p> })}</td>
+            <td class="tight">
+                <div class="row">
+                    {action_form(visit, Right::EditMonitors, format!("{path}/test"), view! { <button>"Send a test"</button> })}
+                    {link_button(visit, Right::Manage, path, "Edit", false)}
+                </div>
+            </td>
+        </tr>
+    }
+    .into_any()
+}
+
+fn defaults_card(visit: &Visit, destinations: &[Destination]) -> AnyView {
+    let form = with_ticks(Fields::default(), &visit.access().environment().destinations);
+    let controls = view! {
+        <p class="muted">"Every monitor tells these, unless it has a list of its own."</p>
+        {ticks(&form, destinations)}
+        <div class="row"><button>"Save defaults"</button></div>
+    };
+    let form = form.form("defaults", visit.path(&format!("{PATH}/defaults")), visit.lacks(Right::Manage), controls);
+    card("Defaults", (), view! { <div class="padded">{form}</div> })
+}
+
+fn input(form: &Fields) -> Result<DestinationInput, Error> {
+    Ok(DestinationInput {
+        kind: form.optional("kind")?,
+        name: Some(form.get("name").to_owned()),
+        url: Some(form.get("url").to_owned()),
+        addresses: vec![form.get("addresses").to_owned()],
+        ..DestinationInput::default()
+    })
+}
+
+async fn add(visit: Visit, form: Fields) -> PageResult {
+    let (service, access) = (visit.service(), visit.access());
+    let (id, mut secrets) = match service.add_destination(access, input(&form)?).await {
+        Ok(added) => added,
+        Err(error) => return show(&visit, form.refused(error)?, None).await,
+    };
+    let mut visit = visit.clone();
+    if form.has("default") {
+        let known = service.destinations(access).await?.into_iter().map(|each| each.id);
+        let defaults: Vec<_> =
+            known.filter(|each| *each == id || access.environment().destinations.contains(each)).collect();
+        service.set_default_destinations(access, ticked(&with_ticks(Fields::default(), &defaults))).await?;
+        visit = visit.afresh().await?;
+    }
+    match secrets.pop() {
+        Some(new) => show(&visit, Fields::default().with("kind", DestinationKind::Slack), Some(new.secret)).await,
+        None => visit.done(&visit.path(PATH), "Added. Send it a test to be sure."),
+    }
+}
+
+async fn save_defaults(visit: Visit, form: Fields) -> PageResult {
+    visit.service().set_default_destinations(visit.access(), ticked(&form)).await?;
+    visit.done(&visit.path(PATH), "Saved.")
+}
+
+async fn edit(visit: Visit) -> PageResult {
+    let Destination { kind, name, address, .. } = visit.service().destination(visit.access(), visit.id()?).await?;
+    let field = if kind == DestinationKind::Email { "addresses" } else { "url" };
+    edit_page(&visit, Fields::default().with("kind", kind).with_some("name", name).with(field, address)).await
+}
+
+async fn edit_page(visit: &Visit, form: Fields) -> PageResult {
+    let content = |visit: &Visit, form: &Fields| {
+        let path = visit.path(&format!("{PATH}/{}", visit.param("id")));
+        let is_webhook = form.get("kind") == DestinationKind::Webhook.as_str();
+        let controls = view! {
+            {hidden("kind", form.get("kind"))}
+            {address_fields(form)}
+            {is_webhook.then(|| form.field("new_secret", "Make a new signing secret").hint("The old one stops working at once.").checkbox())}
+            <div class="row">
+                <button class="primary">"Save"</button>
+                <button class="danger" formaction=format!("{path}/delete")>"Delete"</button>
+            </div>
+        };
+        view! {
+            {page_header(Some(("Destinations", visit.path(PATH))), "Edit destination", ())}
+            <div class="columns even"><div class="card padded">{form.form("destination", path.clone(), visit.lacks(Right::Manage), controls)}</div></div>
+        }
+        .into_any()
+    };
+    visit.form_page(Section::Settings, "Edit destination", form, content).await
+}
+
+async fn save(visit: Visit, form: Fields) -> PageResult {
+    match visit.service().update_destination(visit.access(), visit.id()?, input(&form)?, form.has("new_secret")).await {
+        Ok(None) => visit.done(&visit.path(PATH), "Saved."),
+        Ok(secret) => show(&visit, Fields::default().with("kind", DestinationKind::Slack), secret).await,
+        Err(error) => edit_page(&visit, form.refused(error)?).await,
+    }
+}
+
+async fn test(visit: Visit) -> PageResult {
+    visit.service().send_test(visit.access(), visit.id()?).await?;
+    visit.done(&visit.path(PATH), "The test was delivered.")
+}
+
+async fn delete(visit: Visit) -> PageResult {
+    visit.service().delete_destination(visit.access(), visit.id()?).await?;
+    visit.done(&visit.path(PATH), "Deleted.")
+}

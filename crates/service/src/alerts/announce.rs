@@ -1,0 +1,138 @@
+//! Who hears of an anomaly, and when.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use tidemark_connectors::messages::{Event, Item};
+use tidemark_store::{Anomaly, Db, Environment, Matter, Monitor, MonitorKind, NamedAnomaly, NoRun, Notice};
+
+use crate::{Error, Result, Service, ledger::Ledger, monitors::BuiltIns, resolution_words};
+
+/// Freshness says nothing until no old report has come in for this long.
+const HISTORY_SETTLES_IN: SignedDuration = SignedDuration::from_secs(60);
+
+/// Whether an anomaly that nobody has been told of can be announced now, and if not, why.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Readiness {
+    Ready,
+    Muted,
+    HistoryArriving,
+}
+
+struct Unannounced {
+    built_ins: BuiltIns,
+    by_monitor: Vec<(Monitor, Vec<(NamedAnomaly, Readiness)>)>,
+}
+
+async fn unannounced(db: &mut Db, environment: &Environment, now: Timestamp) -> Result<Option<Unannounced>> {
+    let mut grouped = BTreeMap::<_, Vec<_>>::new();
+    for found in db.unannounced_anomalies(environment.id).await? {
+        grouped.entry(found.anomaly.monitor_id).or_default().push(found);
+    }
+    if grouped.is_empty() {
+        return Ok(None);
+    }
+    let built_ins = BuiltIns::load(db, environment).await?;
+    let mut by_monitor = Vec::new();
+    for (monitor, anomalies) in grouped {
+        let monitor = db.monitor(monitor).await?.ok_or_else(|| Error::missing("such monitor"))?;
+        let mut judged = Vec::new();
+        for found in anomalies {
+            let connection = found.anomaly.connection_id;
+            let history_arrived_at = match connection.filter(|_| monitor.kind == MonitorKind::Freshness) {
+                Some(id) => {
+                    db.connection(environment.id, id).await?.and_then(|connection| connection.history_arrived_at)
+                }
+                None => None,
+            };
+            let readiness = if built_ins.effective(&monitor, connection).mute_at(now).is_some() {
+                Readiness::Muted
+            } else if history_arrived_at.is_some_and(|at| now.duration_since(at) < HISTORY_SETTLES_IN) {
+                Readiness::HistoryArriving
+            } else {
+                Readiness::Ready
+            };
+            judged.push((found, readiness));
+        }
+        by_monitor.push((monitor, judged));
+    }
+    Ok(Some(Unannounced { built_ins, by_monitor }))
+}
+
+impl Service {
+    /// Announces what had to wait, such as for the end of a mute.
+    pub async fn sweep_announcements(&self) -> Result<()> {
+        let mut db = self.store.read();
+        for environment in db.environments().await? {
+            let waiting =
+                unannounced(&mut db, &environment, self.now()).await?.into_iter().flat_map(|all| all.by_monitor);
+            if waiting.flat_map(|(_, anomalies)| anomalies).any(|(_, readiness)| readiness == Readiness::Ready) {
+                self.ledger(environment.id).await?.commit().await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Ledger {
+    /// Tells of every open anomaly that is ready and untold, and starts the pipelines that they call for.
+    pub(crate) async fn announce(&mut self) -> Result<()> {
+        let Some(Unannounced { built_ins, by_monitor }) =
+            unannounced(&mut self.db, &self.environment, self.now).await?
+        else {
+            return Ok(());
+        };
+        for (monitor, anomalies) in by_monitor {
+            let mut ready = Vec::new();
+            for (mut found, readiness) in anomalies {
+                if readiness == Readiness::Ready {
+                    ready.push(found);
+                } else if readiness == Readiness::Muted
+                    && monitor.pipeline_id.is_some()
+                    && found.anomaly.no_run.is_none()
+                {
+                    found.anomaly.no_run = Some(NoRun::Muted);
+                    self.db.save_anomaly(&found.anomaly).await?;
+                }
+            }
+            let notes = self.start_pipeline(&monitor, &mut ready).await?;
+            for (mut found, run) in ready.into_iter().zip(notes) {
+                found.anomaly.notice = Notice::Given;
+                self.db.save_anomaly(&found.anomaly).await?;
+                let item = self.item_for(Event::Opened, &found, found.anomaly.summary.clone());
+                let item = Item { drill_down: found.anomaly.drill_down.clone(), run, ..item };
+                for destination in built_ins.destinations(&monitor, found.anomaly.connection_id) {
+                    if self.db.add_listener(Matter::Anomaly(found.anomaly.id), *destination, self.now).await? {
+                        self.outbox.add(*destination, item.clone());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Those who were told hear once, muted or not.
+    pub(crate) async fn announce_end(&mut self, anomaly: &Anomaly) -> Result<()> {
+        if anomaly.notice != Notice::Given {
+            return Ok(());
+        }
+        self.ended.push(anomaly.clone());
+        let listeners = self.db.take_listeners(Matter::Anomaly(anomaly.id), Timestamp::MAX).await?;
+        if listeners.is_empty() {
+            return Ok(());
+        }
+        let (ending, how) = match anomaly.ending {
+            Some(ending) => (ending.as_str(), format!("Resolved: {}.", resolution_words(ending))),
+            None => ("dismissed", "Marked as not an anomaly.".to_owned()),
+        };
+        let found = self.anomaly(anomaly.id).await?;
+        let item = Item {
+            ending: Some(ending.to_owned()),
+            ..self.item_for(Event::Ended, &found, format!("{how} When it opened: {}", anomaly.summary))
+        };
+        for destination in listeners {
+            self.outbox.add(destination, item.clone());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! Gathers what one transaction has to say into one message for each destination and kind of news.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use tidemark_connectors::messages::{Event, Item, Message};
+use tidemark_store::{AnomalyId, Db, DestinationId, JobKind, MessageId, MessageStatus, NamedAnomaly, StoredMessage};
+
+use crate::{Error, Result, Service, access::new_secret, ledger::Ledger};
+
+#[derive(Default)]
+pub struct Outbox(BTreeMap<(DestinationId, Event), Vec<Item>>);
+
+impl Outbox {
+    pub fn add(&mut self, destination: DestinationId, item: Item) {
+        self.0.entry((destination, item.event)).or_default().push(item);
+    }
+}
+
+impl Service {
+    pub(super) fn message(&self, environment: &str, items: Vec<Item>) -> Message {
+        Message {
+            id: format!("msg_{}", new_secret()),
+            environment: environment.to_owned(),
+            at: self.now(),
+            url: self.link_to(&format!("/e/{environment}/insights/anomalies")),
+            digest: false,
+            items,
+        }
+    }
+}
+
+/// An item with nothing particular to it yet.
+pub(super) fn item(event: Event, headline: String, detail: String, url: String, at: Timestamp) -> Item {
+    Item {
+        event,
+        headline,
+        detail,
+        url,
+        at,
+        anomaly: None,
+        monitor: None,
+        monitor_name: None,
+        connection: None,
+        stream: None,
+        value: None,
+        low: None,
+        high: None,
+        ending: None,
+        drill_down: None,
+        run: None,
+    }
+}
+
+impl Ledger {
+    pub(super) fn link_to(&self, path: &str) -> String {
+        self.service.link_to(&format!("/e/{}{path}", self.environment.name))
+    }
+
+    pub(super) fn item_for(&self, event: Event, found: &NamedAnomaly, detail: String) -> Item {
+        let anomaly = &found.anomaly;
+        let url = self.link_to(&format!("/insights/anomalies/{}", anomaly.id));
+        Item {
+            anomaly: Some(anomaly.id.0),
+            monitor: Some(found.monitor_slug.clone()),
+            monitor_name: Some(found.monitor_name.clone()),
+            connection: found.connection.clone(),
+            stream: found.stream.clone(),
+            value: anomaly.value,
+            low: anomaly.low,
+            high: anomaly.high,
+            ..item(event, anomaly.headline.clone(), detail, url, anomaly.at)
+        }
+    }
+
+    pub(crate) async fn post_messages(&mut self) -> Result<()> {
+        let mut messages: Vec<_> = std::mem::take(&mut self.outbox.0).into_iter().collect();
+        // What ended in a check did so before what it opened.
+        messages.sort_by_key(|((destination, event), _)| (*destination, matches!(event, Event::Opened | Event::Error)));
+        for ((destination, _), items) in messages {
+            let message = self.service.message(&self.environment.name, items);
+            enqueue(&mut self.db, destination, &message).await?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) async fn enqueue(db: &mut Db, destination_id: DestinationId, message: &Message) -> Result<()> {
+    let stored = StoredMessage {
+        id: MessageId::default(),
+        destination_id,
+        body: serde_json::to_string(message).map_err(Error::internal)?,
+        status: MessageStatus::Pending,
+        held: false,
+        attempts: 0,
+        created_at: message.at,
+        attempt_at: message.at,
+        error: None,
+    };
+    let topics: Vec<_> = message.items.iter().map(|item| item.anomaly.map(AnomalyId)).collect();
+    db.add_message(&stored, &topics).await?;
+    Ok(db.schedule(JobKind::Delivery, destination_id.0, message.at).await?)
+}

@@ -1,0 +1,85 @@
+//! A turn to Error is told once, and so is its end. Monitors on one unreachable warehouse share both messages.
+
+use jiff::Timestamp;
+use tidemark_connectors::messages::{Event, Item};
+use tidemark_store::{Matter, Monitor, Warehouse};
+use tidemark_warehouse as warehouse;
+
+use super::outbox::item;
+use crate::{Result, ledger::Ledger, monitors::Effective};
+
+impl Ledger {
+    pub(crate) async fn tell_of_failure(
+        &mut self,
+        monitor: &Monitor,
+        warehouse: &Warehouse,
+        error: &warehouse::Error,
+    ) -> Result<()> {
+        if Effective::of(&self.environment, monitor, None).mute_at(self.now).is_some() {
+            return Ok(());
+        }
+        let (matter, news) = match error {
+            warehouse::Error::Failed(_) => (
+                Matter::MonitorError(monitor.id),
+                self.about_monitor(Event::Error, monitor, "cannot be checked", error.to_string()),
+            ),
+            _ => {
+                let detail = format!("{error}\nIts monitors are not being checked. Their open anomalies stay open.");
+                (
+                    Matter::WarehouseDown(warehouse.id),
+                    self.about_warehouse(Event::Error, warehouse, "cannot be reached", detail),
+                )
+            }
+        };
+        for destination in monitor.destinations.clone().unwrap_or_else(|| self.environment.destinations.clone()) {
+            if self.db.add_listener(matter, destination, self.now).await? {
+                self.outbox.add(destination, news.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// An answer to a question from before the trouble was told says nothing about its end, hence `asked_at`.
+    pub(crate) async fn tell_of_answer(
+        &mut self,
+        monitor: &Monitor,
+        warehouse: &Warehouse,
+        asked_at: Timestamp,
+    ) -> Result<()> {
+        for destination in self.db.take_listeners(Matter::WarehouseDown(warehouse.id), asked_at).await? {
+            let news = self.about_warehouse(
+                Event::ErrorEnded,
+                warehouse,
+                "can be reached again",
+                "Its monitors are being checked again.".to_owned(),
+            );
+            self.outbox.add(destination, news);
+        }
+        for destination in self.db.take_listeners(Matter::MonitorError(monitor.id), asked_at).await? {
+            let news = self.about_monitor(
+                Event::ErrorEnded,
+                monitor,
+                "is being checked again",
+                "Its query works again.".to_owned(),
+            );
+            self.outbox.add(destination, news);
+        }
+        Ok(())
+    }
+
+    fn about_monitor(&self, event: Event, monitor: &Monitor, what: &str, detail: String) -> Item {
+        let url = self.link_to(&format!("/insights/monitors/{}", monitor.slug));
+        let news = item(event, format!("{} {what}", monitor.name), detail, url, self.now);
+        Item { monitor: Some(monitor.slug.clone()), monitor_name: Some(monitor.name.clone()), ..news }
+    }
+
+    fn about_warehouse(&self, event: Event, warehouse: &Warehouse, what: &str, detail: String) -> Item {
+        item(
+            event,
+            format!("The warehouse {} {what}", warehouse.name),
+            detail,
+            self.link_to("/insights/monitors"),
+            self.now,
+        )
+    }
+}

@@ -1,0 +1,186 @@
+//! A run's job. Each round commits its intent, makes its calls outside any transaction, and records what came of them.
+//!
+//! A round that finds a start marked as sent, with no answer recorded, follows a crash. It never just sends it again.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use tidemark_store::{Environment, Job, Pipeline, PipelineKind, Run, RunId, RunStatus};
+
+use super::{conclude, storable};
+use crate::{Result, Service, ledger::Ledger, pipelines::pipeline_by_id};
+
+/// With the waits between them, about 12 minutes.
+const TRIES_TO_START: i64 = 11;
+/// About a day.
+const TRIES_TO_FOLLOW: i64 = 720;
+
+pub(super) struct Round {
+    pub environment: Environment,
+    pub pipeline: Pipeline,
+    pub run: Run,
+    /// An earlier round sent the start.
+    pub sent_before: bool,
+}
+
+/// What a round learned.
+pub(super) enum News {
+    Ended(RunStatus, Option<String>),
+    /// The other side has it, under this id and link.
+    Started(String, Option<String>),
+    Progress(RunStatus, Option<String>),
+    /// The start surely did not arrive.
+    NotSent(String),
+    /// Whatever was asked may be asked again.
+    Unanswered(String),
+    /// The orchestrator no longer has the pipeline.
+    Gone(String),
+    CannotCancel(String),
+}
+
+impl News {
+    pub fn unknown(cause: impl std::fmt::Display) -> Self {
+        Self::Ended(RunStatus::Unknown, Some(cause.to_string()))
+    }
+
+    pub fn refused(cause: impl std::fmt::Display) -> Self {
+        Self::Ended(RunStatus::Refused, Some(cause.to_string()))
+    }
+}
+
+impl Service {
+    pub(crate) async fn advance_run(&self, job: &Job) -> Result<()> {
+        let Some(round) = self.begin_round(RunId(job.subject)).await? else { return self.put_down(job, None).await };
+        let (news, output) = match round.pipeline.kind {
+            PipelineKind::Command => self.run_command(&round).await,
+            PipelineKind::Http => self.make_call(&round).await,
+            PipelineKind::Orchestrated => (self.ask_orchestrator(&round).await?, None),
+        };
+        // What is known only here must outlast a database that is away for a moment.
+        let mut recorded = self.record_round(job, &round, &news, output.as_deref()).await;
+        for _ in 0..10 {
+            if !matches!(recorded, Err(crate::Error::Store(tidemark_store::Error::Unavailable(_)))) {
+                break;
+            }
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            recorded = self.record_round(job, &round, &news, output.as_deref()).await;
+        }
+        recorded
+    }
+
+    /// None if there is nothing left to do.
+    async fn begin_round(&self, id: RunId) -> Result<Option<Round>> {
+        let mut db = self.store.read();
+        let Some(run) = db.run_anywhere(id).await?.filter(|run| !run.status.is_final()) else { return Ok(None) };
+        if run.started_at.is_some() {
+            let Some(environment) = db.environment(run.environment_id).await? else { return Ok(None) };
+            let pipeline = pipeline_by_id(&mut db, environment.id, run.pipeline_id).await?;
+            return Ok(Some(Round { environment, pipeline, run, sent_before: true }));
+        }
+        let mut ledger = self.ledger(run.environment_id).await?;
+        let Some(mut run) = ledger.db.run_anywhere(id).await?.filter(|run| !run.status.is_final()) else {
+            return Ok(None);
+        };
+        let pipeline = pipeline_by_id(&mut ledger.db, run.environment_id, run.pipeline_id).await?;
+        let sent_before = run.started_at.is_some();
+        if !sent_before && !pipeline.deployed {
+            let cause = "The pipeline is no longer deployed.".to_owned();
+            conclude(&mut ledger, &mut run, RunStatus::Refused, Some(cause)).await?;
+        } else if !sent_before {
+            run.started_at = Some(ledger.now);
+            if pipeline.kind != PipelineKind::Orchestrated {
+                (run.status, run.error) = (RunStatus::Running, None);
+            }
+        }
+        ledger.db.save_run(&run).await?;
+        let environment = ledger.environment.clone();
+        ledger.commit().await?;
+        Ok((!run.status.is_final()).then_some(Round { environment, pipeline, run, sent_before }))
+    }
+
+    async fn record_round(&self, job: &Job, round: &Round, news: &News, output: Option<&str>) -> Result<()> {
+        let Round { run: before, .. } = round;
+        // Most looks find no change, and must not make every open page load again.
+        if let News::Progress(status, message) = news
+            && (*status, message, 0) == (before.status, &before.error, before.failures)
+        {
+            return self.put_down(job, Some(next_look(before, self.now()))).await;
+        }
+        let mut ledger = self.ledger(before.environment_id).await?;
+        let Some(mut run) = ledger.db.run_anywhere(before.id).await? else { return Ok(()) };
+        // A process that was taken for dead still knows best how its own command or call ended.
+        let witness = !round.sent_before && matches!(news, News::Ended(..));
+        let open = !run.status.is_final() || (witness && run.status == RunStatus::Unknown);
+        let next = if open { apply(&mut ledger, &mut run, news).await? } else { None };
+        if !ledger.db.finish_job(job, next).await? && !witness {
+            return Ok(());
+        }
+        if let Some(output) = output {
+            ledger.db.save_run_output(run.id, &storable(output)).await?;
+        }
+        ledger.db.save_run(&run).await?;
+        ledger.commit().await
+    }
+
+    /// What the run is for, as every kind of pipeline is told.
+    pub(super) fn run_context(&self, Round { environment, pipeline, run, .. }: &Round) -> Value {
+        json!({
+            "run": run.id,
+            "url": self.link_to(&format!("/e/{}/runs/{}", environment.name, run.id)),
+            "environment": environment.name,
+            "pipeline": pipeline.name,
+            "started_by": run.cause.person,
+            "monitor": run.cause.monitor,
+            "connections": run.cause.connections,
+            "streams": run.cause.streams,
+            "anomalies": run.cause.anomalies,
+        })
+    }
+}
+
+/// Returns when the next round is due.
+async fn apply(ledger: &mut Ledger, run: &mut Run, news: &News) -> Result<Option<Timestamp>> {
+    let failures = std::mem::take(&mut run.failures) + 1;
+    let tries = if run.outside_id.is_some() { TRIES_TO_FOLLOW } else { TRIES_TO_START };
+    let (status, error) = match news {
+        News::Ended(status, error) => (*status, error.clone()),
+        News::Started(id, link) => {
+            let link = link.clone().filter(|link| link.starts_with("https://") || link.starts_with("http://"));
+            (run.outside_id, run.link, run.error) = (Some(storable(id)), link.as_deref().map(storable), None);
+            return Ok(Some(ledger.now + SignedDuration::from_secs(1)));
+        }
+        News::Progress(status, message) => {
+            (run.status, run.error) = (*status, message.as_deref().map(storable));
+            return Ok(Some(next_look(run, ledger.now)));
+        }
+        News::CannotCancel(cause) => {
+            (run.cancelled_by, run.error) = (None, Some(storable(&format!("{NOT_CANCELLED}{cause}"))));
+            return Ok(Some(next_look(run, ledger.now)));
+        }
+        News::Gone(cause) => {
+            let pipeline = pipeline_by_id(&mut ledger.db, run.environment_id, run.pipeline_id).await?;
+            ledger.db.save_pipeline(&Pipeline { deployed: false, ..pipeline }).await?;
+            (RunStatus::Refused, Some(format!("The pipeline is no longer deployed: {cause}")))
+        }
+        News::NotSent(_) if run.cancelled_by.is_some() => {
+            run.started_at = None;
+            (RunStatus::Cancelled, None)
+        }
+        News::NotSent(cause) | News::Unanswered(cause) if failures < tries => {
+            if matches!(news, News::NotSent(_)) {
+                (run.status, run.started_at) = (RunStatus::Queued, None);
+            }
+            (run.failures, run.error) = (failures, Some(storable(&format!("Trying again: {cause}"))));
+            return Ok(Some(ledger.now + SignedDuration::from_secs((2_i64 << failures.min(6)).min(120))));
+        }
+        News::NotSent(cause) => (RunStatus::Refused, Some(format!("Gave up after {tries} tries: {cause}"))),
+        News::Unanswered(cause) => (RunStatus::Unknown, Some(format!("Gave up after {tries} tries: {cause}"))),
+    };
+    conclude(ledger, run, status, error).await.map(|()| None)
+}
+
+pub(super) const NOT_CANCELLED: &str = "It could not be cancelled: ";
+
+/// The longer a run has lasted, the less often it is looked at.
+fn next_look(run: &Run, now: Timestamp) -> Timestamp {
+    now + SignedDuration::from_secs((now.duration_since(run.requested_at).as_secs() / 20).clamp(2, 30))
+}

@@ -1,0 +1,95 @@
+use jiff::Timestamp;
+use tidemark_core::named_enum;
+
+use crate::{AnomalyId, Db, DestinationId, EnvironmentId, MonitorId, Result, WarehouseId};
+
+named_enum! {
+    pub enum DestinationKind {
+        Email = "email",
+        Slack = "slack",
+        Webhook = "webhook",
+    }
+}
+stored_by_name!(DestinationKind);
+
+/// May hold ids of destinations that have since been deleted.
+pub type DestinationIds = Vec<DestinationId>;
+stored_as_json!(DestinationIds);
+
+record! {
+    pub struct Destination {
+        pub id: DestinationId,
+        pub environment_id: EnvironmentId,
+        pub kind: DestinationKind,
+        pub name: Option<String>,
+        /// The email addresses, or the mask of the URL.
+        pub address: String,
+        pub sealed_url: Option<String>,
+        pub sealed_secret: Option<String>,
+    }
+}
+
+impl Destination {
+    pub fn label(&self) -> String {
+        let kind = match self.kind {
+            DestinationKind::Email => "Email",
+            DestinationKind::Slack => "Slack",
+            DestinationKind::Webhook => "Webhook",
+        };
+        format!("{kind} {}", self.name.as_ref().unwrap_or(&self.address))
+    }
+}
+
+/// Something that destinations are told of once, and hear the end of once.
+#[derive(Debug, Clone, Copy)]
+pub enum Matter {
+    Anomaly(AnomalyId),
+    MonitorError(MonitorId),
+    WarehouseDown(WarehouseId),
+}
+
+impl Matter {
+    fn key(self) -> (&'static str, i64) {
+        match self {
+            Self::Anomaly(id) => ("anomaly", id.0),
+            Self::MonitorError(id) => ("monitor_error", id.0),
+            Self::WarehouseDown(id) => ("warehouse_down", id.0),
+        }
+    }
+}
+
+impl Db {
+    pub async fn destinations(&mut self, environment: EnvironmentId) -> Result<Vec<Destination>> {
+        self.select("destinations", "WHERE environment_id = $1 ORDER BY id", params![environment]).await
+    }
+
+    pub async fn destination(&mut self, id: DestinationId) -> Result<Option<Destination>> {
+        self.find("destinations", "WHERE id = $1", params![id]).await
+    }
+
+    pub async fn add_destination(&mut self, destination: &Destination) -> Result<DestinationId> {
+        self.insert("destinations", destination).await
+    }
+
+    pub async fn save_destination(&mut self, destination: &Destination) -> Result<()> {
+        self.update("destinations", destination).await
+    }
+
+    pub async fn delete_destination(&mut self, id: DestinationId) -> Result<()> {
+        self.execute("DELETE FROM destinations WHERE id = $1", params![id]).await
+    }
+
+    /// False if it has been told already, or is gone.
+    pub async fn add_listener(&mut self, matter: Matter, destination: DestinationId, now: Timestamp) -> Result<bool> {
+        let (matter, subject) = matter.key();
+        let sql = "INSERT INTO listeners SELECT $1, $2, id, $4 FROM destinations WHERE id = $3 ON CONFLICT DO NOTHING";
+        Ok(self.run(sql, params![matter, subject, destination, now]).await? > 0)
+    }
+
+    /// Removes and returns those who were told by `told_by`.
+    pub async fn take_listeners(&mut self, matter: Matter, told_by: Timestamp) -> Result<Vec<DestinationId>> {
+        let (matter, subject) = matter.key();
+        let sql = "DELETE FROM listeners WHERE matter = $1 AND subject = $2 AND told_at <= $3 RETURNING destination_id";
+        self.all(sql, params![matter, subject, told_by]).await
+    }
+}
