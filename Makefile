@@ -7,7 +7,7 @@ DEBUG_BINARY := $(CARGO_TARGET_DIR)/debug/tidemark
 NODE_MODULES := end2end/node_modules/.package-lock.json
 SHELL_SCRIPTS = $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts .ci)
 
-.PHONY: demo build test lint test-rust test-browser format set-up-build set-up-test
+.PHONY: demo build test lint test-rust test-browser test-peers format set-up-build set-up-test
 .NOTPARALLEL:
 
 demo: set-up-build
@@ -22,6 +22,7 @@ test: lint test-rust test-browser
 lint: set-up-test
 	cargo fmt --all --check
 	shellcheck $(SHELL_SCRIPTS)
+	scripts/lint-python "$(CARGO_TARGET_DIR)"
 	npm --prefix end2end run lint
 	cargo clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
 	cargo clippy $(CARGO_FLAGS) --package tidemark-frontend --target wasm32-unknown-unknown -- -D warnings
@@ -33,6 +34,15 @@ test-rust: set-up-test
 test-browser: set-up-test
 	cargo build $(CARGO_FLAGS) --workspace --bins --tests
 	TIDEMARK_BINARY="$(DEBUG_BINARY)" npm --prefix end2end test -- $(ARGS)
+
+# Outside `make test`: each peer is a real tool from PyPI. `make test-peers PEERS=dagster` runs one.
+PEERS ?= $(patsubst peers/%_peer.py,%,$(wildcard peers/*_peer.py))
+CONNECTOR_TESTS := cargo test $(CARGO_FLAGS) --workspace --test connectors
+test-peers: set-up-test
+	$(CONNECTOR_TESTS) --no-run
+	for peer in $(PEERS); do \
+	  python3 peers/$${peer}_peer.py $(CONNECTOR_TESTS) -- --ignored --exact peers::$$peer $(ARGS) || exit; \
+	done
 
 format: $(NODE_MODULES)
 	cargo fmt --all

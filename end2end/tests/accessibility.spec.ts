@@ -23,7 +23,12 @@ const PAGES = [
   `${CONNECTIONS}/shop`,
   "/e/production/connect",
   `${SETTINGS}/environments`,
+  `${SETTINGS}/people`,
+  `${SETTINGS}/people/1`,
+  `${SETTINGS}/roles`,
   `${SETTINGS}/tokens`,
+  `${SETTINGS}/audit`,
+  "/e/production/account",
 ];
 
 /** Between them, their anomalies' pages have every kind of chart. */

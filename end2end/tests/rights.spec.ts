@@ -8,7 +8,10 @@ test("a viewer's controls are disabled, and name the missing right", async ({ ap
     { address: url, right: "Review anomalies", buttons: ["Acknowledge", "Mute", "Add comment"] },
     { address: `${MONITORS}/volume?connection=shop`, right: "Edit monitors", buttons: ["Save", "Switch off"] },
     { address: `${SETTINGS}/environments`, right: "Manage settings and access", buttons: ["Save", "Create"] },
+    { address: `${SETTINGS}/people`, right: "Manage settings and access", buttons: ["Create invitation"] },
+    { address: `${SETTINGS}/roles`, right: "Manage settings and access", buttons: ["Save rights"] },
     { address: `${SETTINGS}/tokens`, right: "Manage settings and access", buttons: ["Create token"] },
+    { address: `${SETTINGS}/audit`, right: "Manage settings and access", buttons: [] },
   ];
   for (const { address, right, buttons } of pages) {
     await visit(page, address);

@@ -59,6 +59,14 @@ impl Measure {
         self.plan(AsOf { now: any_time, previous: any_time }, &TimeZone::UTC, str::to_owned).map(drop)
     }
 
+    /// Like [`Self::check`], for what its groups would be read with.
+    pub fn check_dimension(&self, dimension: &str) -> Result<(), String> {
+        match self {
+            Self::Query { .. } => guard::query(dimension).map(drop),
+            Self::Table { .. } => guard::expression(dimension).map(drop),
+        }
+    }
+
     /// `bare` spells a table's name that came without quotes.
     pub(crate) fn plan(&self, as_of: AsOf, zone: &TimeZone, bare: fn(&str) -> String) -> Result<Plan<'_>, Fault> {
         let part = |field, sql: &str| match guard::expression(sql) {

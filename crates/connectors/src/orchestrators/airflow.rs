@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::{Call, Client, PAGE, below};
-use super::context::plain_key;
+use super::context::{plain_key, storable};
 use super::session::Session;
 use super::{Deployment, Fault, Progress, Started, State};
 
@@ -86,7 +86,7 @@ pub(super) async fn list(client: &mut Client<'_>) -> Result<Vec<Deployment>, Fau
 
 pub(super) async fn start(client: &mut Client<'_>, dag: &str, key: &str, context: &Value) -> Result<Started, Fault> {
     // Under one name, the context cannot override the DAG's own params.
-    let mut body = json!({ "dag_run_id": run_id(key), "conf": { "tidemark": context } });
+    let mut body = json!({ "dag_run_id": run_id(key), "conf": { "tidemark": storable(context) } });
     if !is_version_2(&client.session) {
         body["logical_date"] = Value::Null;
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::Method;
+use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
@@ -18,6 +18,7 @@ const LONGEST_ANSWER: usize = 16 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 /// Longer than the minute for which Dagster waits on a code location before it records a run.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(75);
+const PAUSES_WHILE_BUSY: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(1), Duration::from_secs(3)];
 
 pub(super) struct Call<'a> {
     method: Method,
@@ -94,6 +95,21 @@ impl<'a> Client<'a> {
     }
 
     pub async fn send_as(&self, session: &Session, call: &Call<'_>) -> Result<Answer, Fault> {
+        let mut answer = self.send_once(session, call).await?;
+        // Prefect answers 503 whenever its database is busy, and all that we ask of it is safe to repeat.
+        for pause in PAUSES_WHILE_BUSY {
+            if self.orchestrator.tool != Tool::Prefect || answer.status != StatusCode::SERVICE_UNAVAILABLE {
+                break;
+            }
+            tokio::time::sleep(pause).await;
+            // If this one does not arrive, the one before is still in doubt.
+            let Ok(next) = self.send_once(session, call).await else { break };
+            answer = next;
+        }
+        Ok(answer)
+    }
+
+    async fn send_once(&self, session: &Session, call: &Call<'_>) -> Result<Answer, Fault> {
         let mut url = below(&below(&self.address(), session.prefix), call.path);
         if !call.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&call.query);
@@ -109,7 +125,7 @@ impl<'a> Client<'a> {
         if let Some(body) = &call.body {
             request = request.json(body);
         }
-        exchange(self.orchestrator.tool.label(), request, call.effect, LONGEST_ANSWER).await
+        exchange(request, call.effect, LONGEST_ANSWER).await
     }
 
     /// For what every server of this tool has, where "not found" means a wrong address.
@@ -175,7 +191,9 @@ impl<'a> Client<'a> {
     }
 
     pub fn quote(&self, text: &str) -> String {
-        quote(text, self.session.secrets().chain(self.orchestrator.secret.as_deref()))
+        // While signing in there is no session yet, but the credentials have been sent.
+        let direct = Session::direct(self.orchestrator);
+        quote(text, self.session.secrets().chain(direct.secrets()).chain(self.orchestrator.secret.as_deref()))
     }
 
     /// Reads the list at `pointer` in page after page, until one is empty: a server may cap pages below what was asked.

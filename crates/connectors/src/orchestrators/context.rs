@@ -15,6 +15,16 @@ pub(super) fn plain_key(key: &str) -> String {
     digest(&SHA256, key.as_bytes()).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// The context without NUL characters, which PostgreSQL refuses in JSON.
+pub(super) fn storable(context: &Value) -> Value {
+    match context {
+        Value::String(text) => text.replace('\0', " ").into(),
+        Value::Array(items) => items.iter().map(storable).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, value)| (name, storable(value))).collect(),
+        other => other.clone(),
+    }
+}
+
 /// One tag for each field of the context. A value over `longest` bytes is left out, since half of one would mislead.
 pub(super) fn tags(context: &Value, longest: usize) -> impl Iterator<Item = (String, String)> {
     let fields = context.as_object().into_iter().flatten();

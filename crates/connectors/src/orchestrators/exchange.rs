@@ -4,7 +4,7 @@ use reqwest::{RequestBuilder, StatusCode};
 use serde_json::Value;
 
 use super::Fault;
-use crate::network::describe;
+use crate::network::{describe, is_not_allowed};
 
 const LONGEST_QUOTE: usize = 500;
 
@@ -53,20 +53,14 @@ impl Answer {
     }
 }
 
-/// Sends the request to `whom`, and reads at most `limit` bytes of the answer.
-pub(super) async fn exchange(
-    whom: &str,
-    request: RequestBuilder,
-    effect: Effect,
-    limit: usize,
-) -> Result<Answer, Fault> {
+/// Sends the request, and reads at most `limit` bytes of the answer.
+pub(super) async fn exchange(request: RequestBuilder, effect: Effect, limit: usize) -> Result<Answer, Fault> {
     let mut response = request.send().await.map_err(|error| {
-        if error.is_builder() {
-            Fault::Refused(format!("The request to {whom} is not valid: {}", describe(error)))
-        } else if error.is_connect() {
-            Fault::Unreachable(format!("Could not reach {whom}: {}", describe(error)))
-        } else {
-            effect.in_doubt(format!("No answer from {whom}: {}", describe(error)))
+        let (is_hopeless, is_connect) = (error.is_builder() || is_not_allowed(&error), error.is_connect());
+        match describe(error) {
+            cause if is_hopeless => Fault::Refused(cause),
+            cause if is_connect => Fault::Unreachable(cause),
+            cause => effect.in_doubt(cause),
         }
     })?;
     let mut body = Vec::new();

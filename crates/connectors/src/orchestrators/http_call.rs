@@ -1,7 +1,9 @@
 //! A pipeline that is one HTTP request.
 
+use std::borrow::Cow;
 use std::fmt;
 
+use percent_encoding::percent_decode_str;
 use reqwest::Method;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde::de::IgnoredAny;
@@ -61,8 +63,8 @@ impl HttpCall {
             request = request.body(body);
         }
         let request = request.headers(headers).header("idempotency-key", plain_key(key));
-        let answer = exchange("the server", request, Effect::Changes, LONGEST_ANSWER).await?;
-        let summary = match quote(&String::from_utf8_lossy(&answer.body), self.secrets()) {
+        let answer = exchange(request, Effect::Changes, LONGEST_ANSWER).await?;
+        let summary = match quote(&String::from_utf8_lossy(&answer.body), self.secrets().iter().map(AsRef::as_ref)) {
             start if start.is_empty() => answer.status.to_string(),
             start => format!("{}: {start}", answer.status),
         };
@@ -101,19 +103,16 @@ impl HttpCall {
     }
 
     /// Whatever in the headers or the address could be a credential.
-    fn secrets(&self) -> impl Iterator<Item = &str> {
+    fn secrets(&self) -> Vec<Cow<'_, str>> {
         let in_headers = self.headers.iter().flat_map(|(_, value)| value.split_whitespace());
         let in_query = self
             .url
             .query()
-            .into_iter()
-            .flat_map(|query| query.split('&'))
+            .unwrap_or_default()
+            .split('&')
             .map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
-        let in_path = self.url.path().split('/');
-        in_headers
-            .chain(in_query)
-            .chain(in_path)
-            .filter(|part| part.len() >= SHORTEST_SECRET)
-            .chain(self.url.password())
+        let parts = in_headers.chain(in_query).chain(self.url.path().split('/'));
+        let parts = parts.filter(|part| part.len() >= SHORTEST_SECRET).chain(self.url.password());
+        parts.flat_map(|part| [part.into(), percent_decode_str(part).decode_utf8_lossy()]).collect()
     }
 }

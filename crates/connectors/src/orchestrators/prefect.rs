@@ -143,7 +143,7 @@ fn idempotency_key(deployment: &str, key: &str) -> String {
 
 fn cloud_workspace(address: &Url) -> Option<(&str, &str)> {
     match address.path_segments()?.collect::<Vec<_>>()[..] {
-        ["api", "accounts", account, "workspaces", workspace] => Some((account, workspace)),
+        [.., "api", "accounts", account, "workspaces", workspace] => Some((account, workspace)),
         _ => None,
     }
 }

@@ -1,0 +1,132 @@
+//! Reports that come late, out of order, twice, in bulk or as repairs.
+
+use jiff::SignedDuration;
+use tidemark_core::{Judge, Rule, Sensitivity, backtest, report::SyncReport};
+use tidemark_service::MonitorState;
+use tidemark_store::{Notice, Paging, Resolution, Status, scratch::Backend};
+
+use crate::{
+    syncs::*,
+    team::{Team, only, refusal},
+};
+
+tidemark_store::on_both_databases!(
+    however_reports_are_batched_the_verdicts_are_the_backtests,
+    a_late_report_joins_the_baseline_and_changes_no_state,
+    a_repeated_report_changes_nothing,
+    the_same_report_sent_at_once_by_several_is_judged_once,
+    a_repeat_fills_in_what_was_unknown,
+    a_backfill_is_neither_judged_nor_learned,
+    a_backfill_repairs_an_anomaly,
+    old_history_leaves_anomalies_that_nobody_is_told_of,
+    one_bad_report_refuses_the_whole_request,
+);
+
+async fn however_reports_are_batched_the_verdicts_are_the_backtests(backend: Backend) {
+    let level = |on| match on {
+        20 | 130 => 9000,
+        30..33 | 118 => 0,
+        45..49 => 300,
+        _ if on % 7 >= 5 => 800,
+        60.. => 5000,
+        _ => 2000,
+    };
+    let rows: Vec<_> = (0..140).filter(|on| on % 17 != 3).map(|on| (day(on), about(level(on), on))).collect();
+    let judge = Judge { rule: Rule::VOLUME, sensitivity: Sensitivity::Medium, zone: jiff::tz::TimeZone::UTC };
+    let expected = backtest(&judge, rows.iter().map(|(at, rows)| (*at, Some(*rows as f64))));
+    assert!(expected.anomalies.len() >= 4);
+
+    for batch in [1, 9, rows.len()] {
+        let team = Team::new(backend).await;
+        for chunk in rows.chunks(batch) {
+            team.report(chunk.iter().rev().map(|(at, rows)| load(*at, *rows))).await;
+            let checks = team.checks("volume").await;
+            let end = expected.checks.partition_point(|check| check.at <= team.clock.now());
+            assert_eq!(checks, expected.checks[end.saturating_sub(28)..end], "in batches of {batch}");
+        }
+        let found = team.anomalies("volume").await.into_iter();
+        let found = found.map(|each| (each.at, each.low, each.points as usize, each.ended_at.zip(each.ending)));
+        let backtested = expected.anomalies.iter().map(|each| {
+            (each.first.at, each.first.low, each.points, each.ended.map(|(at, why)| (at, Resolution::from(why))))
+        });
+        assert_eq!(found.collect::<Vec<_>>(), backtested.collect::<Vec<_>>(), "in batches of {batch}");
+    }
+}
+
+async fn a_late_report_joins_the_baseline_and_changes_no_state(backend: Backend) {
+    let team = Team::new(backend).await;
+    team.report(steady(10..11, 1000)).await;
+    assert_eq!(team.report_one_by_one(steady(0..10, 1000).into_iter().rev()).await, []);
+    let id = team.bad_load(14, 0).await;
+
+    let late = [load(day(13), 1000), load(day(12), 90_000), failure(hour(1)), failure(hour(2))];
+    assert_eq!(team.report_one_by_one(late).await, []);
+    let anomaly = team.anomaly(id).await;
+    assert_eq!((anomaly.status, anomaly.points), (Status::Open, 1));
+    assert_eq!(team.checks("volume").await.len(), 14);
+}
+
+async fn a_repeated_report_changes_nothing(backend: Backend) {
+    let team = Team::with_history(backend, 1000).await;
+    let id = only(team.report([load(day(35), 0), load(day(35), 0)]).await).anomaly.id;
+    let before = (team.anomaly(id).await, team.checks("volume").await);
+
+    let contradicting = SyncReport { finished_at: day(35) + SignedDuration::from_mins(5), ..load(day(35), 1000) };
+    let again = [steady(0..35, 1000), vec![load(day(35), 0), contradicting, failure(day(35)), failure(day(35))]];
+    assert_eq!(team.report(again.concat()).await, []);
+    assert_eq!((team.anomaly(id).await, team.checks("volume").await), before);
+    assert_eq!(team.service.syncs(&team.admin, "shop", Paging::first(100)).await.unwrap().items.len(), 36);
+}
+
+async fn the_same_report_sent_at_once_by_several_is_judged_once(backend: Backend) {
+    let team = Team::with_history(backend, 1000).await;
+    let requests = (0..6).map(|_| team.report([load(day(35), 0), of("new", load(day(35), 5))]));
+    let opened = only(futures::future::join_all(requests).await.concat());
+    assert_eq!(team.anomaly(opened.anomaly.id).await.points, 1);
+}
+
+async fn a_repeat_fills_in_what_was_unknown(backend: Backend) {
+    let team = Team::with_history(backend, 1000).await;
+    assert_eq!(team.report([with_streams(day(35), [stream("orders", None)])]).await, []);
+    let id = team.bad_load(35, 0).await;
+    let sync = team.service.anomaly_detail(&team.admin, id).await.unwrap().sync.unwrap();
+    assert_eq!((sync.report, sync.is_load), (load(day(35), 0), false));
+}
+
+fn backfill(at_hour: i64, rows: i64) -> SyncReport {
+    SyncReport { backfill: true, started_at: Some(hour(at_hour - 5)), ..load(hour(at_hour), rows) }
+}
+
+async fn a_backfill_is_neither_judged_nor_learned(backend: Backend) {
+    let team = Team::with_history(backend, 1000).await;
+    let before = team.checks("volume").await;
+    assert_eq!(team.report([backfill(34 * 24 + 6, 5_000_000)]).await, []);
+    assert_eq!(team.checks("volume").await, before);
+    assert_eq!(team.state("duration").await, MonitorState::NoData);
+}
+
+async fn a_backfill_repairs_an_anomaly(backend: Backend) {
+    let team = Team::with_history(backend, 1000).await;
+    let id = team.bad_load(35, 0).await;
+    team.report([backfill(35 * 24 + 1, 0)]).await;
+    assert_eq!(team.anomaly(id).await.status, Status::Open);
+    team.report([backfill(35 * 24 + 2, 30_000)]).await;
+    assert_eq!(team.anomaly(id).await.ending, Some(Resolution::Repaired));
+    assert_eq!(team.report(steady(36..45, 1000)).await, []);
+}
+
+async fn old_history_leaves_anomalies_that_nobody_is_told_of(backend: Backend) {
+    let team = Team::with_history(backend, 1000).await;
+    team.clock.set(day(37));
+    let id = team.bad_load(35, 0).await;
+    assert_eq!(team.anomaly(id).await.notice, Notice::History);
+    team.report([load(day(37), 0)]).await;
+    assert_ne!(team.anomaly(id).await.notice, Notice::History);
+}
+
+async fn one_bad_report_refuses_the_whole_request(backend: Backend) {
+    let team = Team::new(backend).await;
+    let from_the_future = of("crm", load(day(1), 5));
+    assert_eq!(refusal(team.service.report_syncs(&team.admin, vec![load(day(0), 5), from_the_future]).await), 422);
+    assert!(team.service.connection_names(&team.admin).await.unwrap().is_empty());
+}

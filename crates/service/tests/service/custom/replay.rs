@@ -1,0 +1,127 @@
+//! Where a backtest's history comes from, and how it becomes the baseline.
+
+use serde_json::json;
+use tidemark_core::Check;
+use tidemark_service::{BacktestChart, Chart, CustomBacktest, HistorySource, MonitorState, QueryDraft};
+use tidemark_store::{on_both_databases, scratch::Backend};
+
+use super::shop::{Shop, WAREHOUSE, at, gauge, revenue, spec};
+
+on_both_databases!(
+    a_replay_serves_every_rule_and_becomes_the_baseline,
+    a_replay_can_be_cancelled_and_begun_again,
+    a_replay_that_fails_says_why_and_is_not_waited_for,
+    a_monitor_saved_on_its_slot_has_one_point_there,
+    a_query_edited_during_a_replay_leaves_nothing_behind,
+    with_no_replay_there_are_stored_results_or_nothing,
+);
+
+#[track_caller]
+fn drawn(backtest: CustomBacktest) -> (Vec<Check>, usize, HistorySource) {
+    match backtest {
+        CustomBacktest::Drawn(BacktestChart { chart: Chart::Values(checks, _), anomalies, .. }, source) => {
+            (checks, anomalies.unwrap(), source)
+        }
+        other => panic!("nothing is drawn: {other:?}"),
+    }
+}
+
+async fn a_replay_serves_every_rule_and_becomes_the_baseline(backend: Backend) {
+    let shop = Shop::new(backend).await;
+    shop.write(&format!("INSERT INTO orders VALUES ('{}', 'DE', 2400)", at(-10, 12, 0))).await;
+    let unusual = revenue(json!({}));
+    assert!(matches!(shop.backtest(&unusual).await, CustomBacktest::Replaying { done: 0, total: 58 }));
+    let (checks, anomalies, source) = drawn(shop.finished_backtest(&unusual).await);
+    assert_eq!((checks.len(), anomalies, source), (30, 1, HistorySource::Replay { thinned: None }));
+    assert!(checks[0].low.is_some(), "the chart starts warmed up");
+
+    // Another replay would now find no spike.
+    shop.write("DELETE FROM orders WHERE total = 2400").await;
+    for (threshold, expected) in [(4000, 1), (5000, 0)] {
+        let above = revenue(json!({"rule": "above", "threshold": threshold}));
+        assert_eq!(drawn(shop.backtest(&above).await).1, expected);
+    }
+
+    shop.add("revenue", &unusual).await;
+    let baseline = Vec::from_iter(shop.history("revenue").await.into_iter().map(|past| past.check));
+    assert_eq!(baseline[28..], checks);
+    shop.service.work().await.unwrap();
+    assert_eq!((shop.state("revenue").await, shop.anomalies("revenue").await), (MonitorState::Ok, vec![]));
+    assert_eq!(drawn(shop.backtest(&unusual).await).2, HistorySource::Stored);
+}
+
+async fn a_replay_can_be_cancelled_and_begun_again(backend: Backend) {
+    let shop = Shop::new(backend).await;
+    let unusual = revenue(json!({}));
+    shop.add("revenue", &unusual).await;
+    shop.service.cancel_replay(&shop.admin, &spec(&unusual)).await.unwrap();
+    shop.settle("revenue").await;
+    assert!(matches!(shop.backtest(&unusual).await, CustomBacktest::Cancelled));
+    assert_eq!((shop.state("revenue").await, shop.times("revenue").await.len()), (MonitorState::Learning, 1));
+
+    shop.service.backtest_custom(&shop.admin, &spec(&unusual), None, true).await.unwrap();
+    assert_eq!(drawn(shop.finished_backtest(&unusual).await).0.len(), 30);
+}
+
+async fn a_replay_that_fails_says_why_and_is_not_waited_for(backend: Backend) {
+    let shop = Shop::new(backend).await;
+    let wrong = revenue(json!({"expression": "sum(totl)"}));
+    shop.watch("wrong", &wrong).await;
+    assert_eq!(shop.state("wrong").await, MonitorState::Error);
+    let backtest = shop.finished_backtest(&wrong).await;
+    assert!(matches!(&backtest, CustomBacktest::Failed(cause) if cause.contains("totl")), "{backtest:?}");
+}
+
+async fn a_monitor_saved_on_its_slot_has_one_point_there(backend: Backend) {
+    let shop = Shop::new(backend).await;
+    let unusual = revenue(json!({}));
+    shop.clock.set(at(0, 6, 0));
+    shop.finished_backtest(&unusual).await;
+    shop.clock.set(at(0, 6, 0));
+    shop.watch("revenue", &unusual).await;
+    assert!(shop.times("revenue").await.is_sorted_by(|one, next| one < next));
+}
+
+async fn a_query_edited_during_a_replay_leaves_nothing_behind(backend: Backend) {
+    let shop = Shop::new(backend).await;
+    let sql = |number: u8| format!("SELECT {number} AS n WHERE {{{{now}}}} IS NOT NULL");
+    let id = shop.save_query("Constant", &sql(1)).await;
+    let daily = gauge(json!({"query": "Constant", "schedule": "daily", "daily_at": "06:00"}));
+    shop.backtest(&daily).await;
+    for number in [2, 1] {
+        let draft = QueryDraft { name: "Constant".to_owned(), warehouse: WAREHOUSE, sql: sql(number) };
+        shop.service.update_query(&shop.admin, id, draft).await.unwrap();
+        let (checks, ..) = drawn(shop.finished_backtest(&daily).await);
+        assert!(checks.iter().all(|check| check.value == Some(number.into())), "{checks:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_long_replay_shows_progress_and_says_that_it_was_thinned() {
+    let shop = Shop::new(Backend::Sqlite).await;
+    shop.save_query("Slow", "SELECT 1 AS n WHERE {{now}} IS NOT NULL AND sleep_ms(10) IS NULL").await;
+    let often = gauge(json!({"query": "Slow", "schedule": "5m"}));
+    shop.backtest(&often).await;
+    shop.service.work().await.unwrap();
+    let progress = shop.backtest(&often).await;
+    assert!(matches!(progress, CustomBacktest::Replaying { done: 1..1392, total: 1392..=1400 }), "{progress:?}");
+    let (.., source) = drawn(shop.finished_backtest(&often).await);
+    assert!(
+        matches!(&source, HistorySource::Replay { thinned: Some(how) } if how.contains("every hour")),
+        "{source:?}"
+    );
+}
+
+async fn with_no_replay_there_are_stored_results_or_nothing(backend: Backend) {
+    let shop = Shop::new(backend).await;
+    let (high, higher) = (gauge(json!({})), gauge(json!({"threshold": 40})));
+    assert!(matches!(shop.backtest(&high).await, CustomBacktest::NoHistory { value_now: Some(10.0) }));
+    shop.watch("high", &high).await;
+    shop.state_with("high", "30", at(0, 1, 0)).await;
+
+    let (checks, anomalies, source) = drawn(shop.backtest(&high).await);
+    assert_eq!((checks.len(), anomalies, source), (2, 1, HistorySource::Stored));
+    assert_eq!(drawn(shop.backtest(&higher).await).1, 0);
+    shop.add("higher", &higher).await;
+    assert_eq!(shop.values("higher").await, [Some(10.0), Some(30.0)]);
+}

@@ -1,0 +1,15 @@
+//! The service as a team uses it. Every story runs on SQLite and on PostgreSQL.
+
+mod access;
+mod arrivals;
+mod built_ins;
+mod custom;
+mod environments;
+mod freshness;
+mod links;
+mod people;
+mod pipelines;
+mod reviews;
+mod settings;
+mod syncs;
+mod team;

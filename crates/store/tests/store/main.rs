@@ -1,0 +1,4 @@
+//! What the databases themselves must guarantee. Queries are tested through the service.
+
+mod anomalies;
+mod migrations;
