@@ -46,12 +46,14 @@ fn main() -> Result<()> {
 fn build_wasm(root: &Path, out: &Path) -> Result<PathBuf> {
     // Its own target folder, because the outer build holds the lock on the usual one. All profiles share it.
     let target = out.ancestors().nth(4).context("OUT_DIR is not in a target folder")?.join("wasm");
+    // `cargo install` ignores .cargo/config.toml, and the wasm must be built as the server is.
+    let flags = if env::var_os("CARGO_CFG_ERASE_COMPONENTS").is_some() { "--cfg\x1ferase_components" } else { "" };
     let status = Command::new(env::var("CARGO")?)
         .current_dir(root)
         .args(["build", "--locked", "--package", "tidemark-frontend", "--profile", "wasm", "--target", WASM])
         .arg("--target-dir")
         .arg(&target)
-        .env_remove("CARGO_ENCODED_RUSTFLAGS")
+        .env("CARGO_ENCODED_RUSTFLAGS", flags)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     ensure!(status.success(), "the wasm did not build; if its target is missing, run `rustup target add {WASM}`");
