@@ -21,7 +21,7 @@ const LARGEST_BODY_HEARD_OUT: usize = 5 * LARGEST_BODY;
 const DEFAULT_LIMIT: usize = 100;
 const LARGEST_LIMIT: usize = 1000;
 
-/// A token's holder inside an environment.
+/// A token's holder inside the route's `{environment}`, or the token's own where the route names none.
 pub struct Caller {
     pub service: Service,
     pub access: Access,
@@ -41,15 +41,12 @@ impl FromRequestParts<Service> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> Answer<Self> {
-        let actor = bearer(service, &parts.headers).await?;
-        let params = RawPathParams::from_request_parts(parts, service).await;
-        let params = params.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?;
-        let params: Vec<_> = params.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        let access = service.enter(&actor, find(&params, "environment").unwrap_or_default()).await?;
-        let query =
-            url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-        Ok(Self { service: service.clone(), access, params, query })
+        Self::enter(bearer(service, &parts.headers).await?, parts, service).await
     }
+}
+
+fn query_of(parts: &Parts) -> Vec<(String, String)> {
+    url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect()
 }
 
 fn find<'a>(pairs: &'a [(String, String)], name: &str) -> Option<&'a str> {
@@ -57,6 +54,18 @@ fn find<'a>(pairs: &'a [(String, String)], name: &str) -> Option<&'a str> {
 }
 
 impl Caller {
+    async fn enter(actor: Actor, parts: &mut Parts, service: &Service) -> Answer<Self> {
+        let params = RawPathParams::from_request_parts(parts, service).await;
+        let params = params.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?;
+        let params: Vec<_> = params.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let access = match params.iter().find(|(name, _)| name == "environment") {
+            Some((_, environment)) => service.enter(&actor, environment).await?,
+            // A token has one environment.
+            None => service.accesses(&actor).await?.pop().ok_or(Error::NotFound("such environment".to_owned()))?,
+        };
+        Ok(Self { service: service.clone(), access, params, query: query_of(parts) })
+    }
+
     /// A `{name}` of the route.
     pub fn param(&self, name: &str) -> &str {
         find(&self.params, name).unwrap_or_default()

@@ -1,5 +1,6 @@
 //! Sync reports coming in. Each format has a module, and whatever it reads must pass [`validate`].
 
+mod format;
 mod native;
 
 use std::collections::HashSet;
@@ -8,6 +9,7 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 use tidemark_core::report::{Column, Schedule, StreamReport, SyncReport};
 
+pub use format::Format;
 pub use native::parse;
 
 const MAX_SYNCS: usize = 10_000;
