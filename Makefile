@@ -4,10 +4,11 @@ export DUCKDB_LIB_DIR := $(CARGO_TARGET_DIR)/duckdb
 # Without the default features, the prebuilt DuckDB is linked instead of compiled.
 CARGO_FLAGS := --locked --no-default-features
 DEBUG_BINARY := $(CARGO_TARGET_DIR)/debug/tidemark
+RELEASE_BINARY := $(CARGO_TARGET_DIR)/release/tidemark
 NODE_MODULES := end2end/node_modules/.package-lock.json
 SHELL_SCRIPTS = $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts .ci)
 
-.PHONY: demo build test lint test-rust test-browser test-peers format set-up-build set-up-test
+.PHONY: demo build dist bench soak test lint test-rust test-browser test-peers format set-up-build set-up-test
 .NOTPARALLEL:
 
 demo: set-up-build
@@ -16,6 +17,15 @@ demo: set-up-build
 
 build: set-up-build
 	cargo build $(CARGO_FLAGS) --release
+
+dist: set-up-build
+	scripts/dist "$(CARGO_TARGET_DIR)"
+
+bench: build
+	python3 bench/scale.py "$(RELEASE_BINARY)" $(ARGS)
+
+soak: build
+	python3 bench/faults.py "$(RELEASE_BINARY)" $(ARGS)
 
 test: lint test-rust test-browser
 
@@ -33,15 +43,16 @@ test-rust: set-up-test
 # With --tests, dependencies get the features that they have in test-rust, and are compiled once for both.
 test-browser: set-up-test
 	cargo build $(CARGO_FLAGS) --workspace --bins --tests
-	TIDEMARK_BINARY="$(DEBUG_BINARY)" npm --prefix end2end test -- $(ARGS)
+	TIDEMARK_BINARY="$(DEBUG_BINARY)" scripts/with-postgres npm --prefix end2end test -- $(ARGS)
 
 # Outside `make test`: each peer is a real tool from PyPI. `make test-peers PEERS=dagster` runs one.
 PEERS ?= $(patsubst peers/%_peer.py,%,$(wildcard peers/*_peer.py))
 CONNECTOR_TESTS := cargo test $(CARGO_FLAGS) --workspace --test connectors
 test-peers: set-up-test
-	$(CONNECTOR_TESTS) --no-run
+	cargo build $(CARGO_FLAGS) --workspace --bins --tests
 	for peer in $(PEERS); do \
-	  python3 peers/$${peer}_peer.py $(CONNECTOR_TESTS) -- --ignored --exact peers::$$peer $(ARGS) || exit; \
+	  TIDEMARK_BINARY="$(DEBUG_BINARY)" python3 peers/$${peer}_peer.py \
+	    $(CONNECTOR_TESTS) -- --ignored --exact peers::$$peer $(ARGS) || exit; \
 	done
 
 format: $(NODE_MODULES)

@@ -12,4 +12,6 @@ mod ui;
 mod web;
 
 #[cfg(feature = "ssr")]
+pub use pages::api_reference::page as api_reference;
+#[cfg(feature = "ssr")]
 pub use web::{Site, router};

@@ -1,19 +1,22 @@
 import { AxeBuilder } from "@axe-core/playwright";
 import type { Page } from "@playwright/test";
+import { COMMANDS } from "../fixtures/commands.ts";
 import {
   ANOMALIES,
   CONNECTIONS,
   expect,
   MONITORS,
+  reportDrop,
   reportEveryFault,
   SETTINGS,
-  test,
   visit,
 } from "../fixtures/index.ts";
 import { addLake, REVENUE, writeOrders } from "../fixtures/lake.ts";
+import { ALLOW_LOOPBACK, prefect, test } from "../fixtures/neighbours.ts";
 
 const PAGES = [
   "/login",
+  "/api/docs",
   ANOMALIES,
   `${ANOMALIES}?status=dismissed`,
   MONITORS,
@@ -22,6 +25,9 @@ const PAGES = [
   CONNECTIONS,
   `${CONNECTIONS}/shop`,
   "/e/production/connect",
+  "/e/production/connect?tool=openlineage",
+  "/e/production/pipelines",
+  `${SETTINGS}/destinations`,
   `${SETTINGS}/environments`,
   `${SETTINGS}/people`,
   `${SETTINGS}/people/1`,
@@ -82,4 +88,28 @@ test("so are a custom monitor's", async ({ api, server, signIn }) => {
 
   const pages = ["", "/new", "/new?query=1&column=n", "/revenue", "/revenue/edit"].map((path) => MONITORS + path);
   await expectAccessible(await signIn("admin"), [...pages, ...(await api.anomalies()).map(({ url }) => url)]);
+});
+
+test.describe("with pipelines and destinations", () => {
+  test.use({ serverOptions: { toml: COMMANDS, flags: ALLOW_LOOPBACK } });
+
+  test("so are their pages", async ({ api, neighbour, signIn }) => {
+    test.slow();
+    neighbour.answer = prefect();
+    await api.call("POST", "/pipelines", { name: "Reload", url: neighbour.url });
+    await api.call("POST", "/orchestrators", { name: "Platform", tool: "prefect", url: `${neighbour.url}/api` });
+    await api.call("PATCH", "/credits", { budget: 100 });
+    const destinations = [{ kind: "webhook", url: neighbour.url }];
+    await api.call("PATCH", "/monitors/volume", { pipeline: "Re-sync", destinations });
+    const anomaly = await reportDrop(api);
+    await api.call("POST", "/pipelines/4/runs");
+
+    const pages = [
+      ...["", "/1", "/4", "/new", "/3/edit"].map((path) => `/e/production/pipelines${path}`),
+      ...["", "/1", "/2"].map((path) => `/e/production/runs${path}`),
+      ...["", "/new", "/1"].map((path) => `/e/production/orchestrators${path}`),
+      ...["/destinations", "/destinations/1", "/credits"].map((path) => SETTINGS + path),
+    ];
+    await expectAccessible(await signIn("admin"), [...pages, `${MONITORS}/volume`, anomaly.url]);
+  });
 });

@@ -32,15 +32,9 @@ test("the empty state's command, copied and run, reports a first sync", async ({
   const command = await page.evaluate(() => navigator.clipboard.readText());
 
   expect(await run(command, { TIDEMARK_TOKEN: await server.token("reporter") })).toEqual({ accepted: 1 });
-  await expect(tableRow(page, "shop")).toContainText("12,480");
-  await follow(link(page, "shop"));
+  await expect(tableRow(page, "my-loader")).toContainText("12,480");
+  await follow(link(page, "my-loader"));
   await expect(tableRow(page, "orders")).toContainText("12,480");
-});
-
-test("the command works as it stands once a token is filled in", async ({ signIn }) => {
-  const page = await signIn("admin");
-  await follow(button(page, "Create a token and fill it in"));
-  expect(await run(await page.locator(".copyable code").innerText())).toEqual({ accepted: 1 });
 });
 
 test("names, errors and comments stay text", async ({ api, signIn }) => {

@@ -125,6 +125,7 @@ CREATE TABLE monitors (
     muted_until BIGINT,
     UNIQUE (environment_id, slug)
 );
+CREATE INDEX monitors_built_in ON monitors (environment_id, id) WHERE kind <> 'custom';
 
 -- NULL inherits the monitor's value.
 CREATE TABLE overrides (
@@ -135,6 +136,7 @@ CREATE TABLE overrides (
     muted_until BIGINT,
     PRIMARY KEY (monitor_id, connection_id)
 );
+CREATE INDEX overrides_by_connection ON overrides (connection_id);
 
 -- One thing that a monitor watches: a connection, a stream or a query.
 CREATE TABLE series (
@@ -160,12 +162,8 @@ CREATE TABLE points (
     at BIGINT NOT NULL,
     -- The sync it came from, or 0: two syncs may finish in the same millisecond.
     origin BIGINT NOT NULL,
-    value DOUBLE PRECISION NOT NULL,
-    verdict TEXT NOT NULL,
-    low DOUBLE PRECISION,
-    high DOUBLE PRECISION,
-    baseline DOUBLE PRECISION,
-    memo DOUBLE PRECISION,
+    -- The judged point in a fixed number of bytes, so that one value can carry a whole history. See points.rs.
+    packed BYTEA NOT NULL,
     mark TEXT,
     anomaly_id BIGINT,
     PRIMARY KEY (series_id, at, origin)
@@ -198,8 +196,10 @@ CREATE TABLE anomalies (
 CREATE UNIQUE INDEX anomalies_one_unresolved ON anomalies (series_id) WHERE lasting AND status IN ('open', 'acknowledged');
 CREATE INDEX anomalies_by_time ON anomalies (environment_id, at, id);
 CREATE INDEX anomalies_by_status ON anomalies (environment_id, status, at, id);
-CREATE INDEX anomalies_by_monitor ON anomalies (monitor_id, at, id);
-CREATE INDEX anomalies_by_connection ON anomalies (connection_id, at, id);
+CREATE INDEX anomalies_by_monitor ON anomalies (monitor_id, environment_id, at, id);
+CREATE INDEX anomalies_by_monitor_status ON anomalies (monitor_id, status, environment_id, at, id);
+CREATE INDEX anomalies_by_connection ON anomalies (connection_id, environment_id, at, id, monitor_id);
+CREATE INDEX anomalies_by_connection_status ON anomalies (connection_id, status, environment_id, at, id, monitor_id);
 CREATE INDEX anomalies_by_series ON anomalies (series_id);
 
 -- Kept apart because it is large and only the anomaly's own page reads it.
@@ -217,3 +217,24 @@ CREATE TABLE events (
     text TEXT NOT NULL
 );
 CREATE INDEX events_by_anomaly ON events (anomaly_id, id);
+
+-- Sums up series, anomalies and overrides for pages. The transaction that changes those rewrites it.
+CREATE TABLE standings (
+    -- 0 for a custom monitor.
+    connection_id BIGINT NOT NULL,
+    monitor_id BIGINT NOT NULL REFERENCES monitors ON DELETE CASCADE,
+    environment_id BIGINT NOT NULL,
+    -- NULL for a custom monitor, and while the connection is archived.
+    connection_name TEXT,
+    outcome TEXT NOT NULL,
+    reason TEXT,
+    series_id BIGINT,
+    checked_at BIGINT,
+    open BIGINT NOT NULL,
+    acknowledged BIGINT NOT NULL,
+    enabled BOOLEAN,
+    muted_until BIGINT,
+    PRIMARY KEY (connection_id, monitor_id)
+);
+CREATE INDEX standings_by_monitor ON standings (monitor_id, outcome, enabled, muted_until, connection_name, checked_at);
+CREATE INDEX standings_unresolved ON standings (environment_id, open, acknowledged) WHERE open + acknowledged > 0;

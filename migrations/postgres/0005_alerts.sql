@@ -6,7 +6,9 @@ CREATE TABLE destinations (
     -- The email addresses, or the mask of the URL.
     address TEXT NOT NULL,
     sealed_url TEXT,
-    sealed_secret TEXT
+    sealed_secret TEXT,
+    -- From its last Retry-After.
+    quiet_until BIGINT
 );
 CREATE INDEX destinations_by_environment ON destinations (environment_id);
 
@@ -34,6 +36,7 @@ CREATE TABLE messages (
     created_at BIGINT NOT NULL,
     -- The next attempt while it is pending, and afterwards the last.
     attempt_at BIGINT NOT NULL,
+    reached TEXT NOT NULL, -- JSON
     error TEXT
 );
 CREATE INDEX messages_by_destination ON messages (destination_id, status, attempt_at);

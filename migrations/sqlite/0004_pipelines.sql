@@ -31,7 +31,6 @@ CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     environment_id BIGINT NOT NULL REFERENCES environments ON DELETE CASCADE,
     pipeline_id BIGINT NOT NULL REFERENCES pipelines ON DELETE CASCADE,
-    monitor_id BIGINT,
     status TEXT NOT NULL,
     cause TEXT NOT NULL, -- JSON
     start_key TEXT NOT NULL,
@@ -47,7 +46,6 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_time ON runs (environment_id, requested_at, id);
 CREATE INDEX runs_by_pipeline ON runs (pipeline_id, requested_at, id);
-CREATE INDEX runs_by_monitor ON runs (monitor_id, requested_at);
 
 CREATE TABLE run_outputs (
     run_id BIGINT PRIMARY KEY REFERENCES runs ON DELETE CASCADE,

@@ -7,13 +7,16 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use clap::{Command, CommandFactory, FromArgMatches, Parser};
-use tidemark_connectors::network::Network;
+use tidemark_connectors::{dango::Project, network::Network};
 use tidemark_service::{Clock, CommandPipeline, Config, Keyring, Service, store::Location, warehouse::Sandbox};
 use url::Url;
 
 use crate::commands::Cli;
 
 const DEFAULT_FILE: &str = "tidemark.toml";
+const DEFAULT_DATA_DIR: &str = ".tidemark";
+pub const DATABASE_FILE: &str = "tidemark.db";
+pub const KEY_FILE: &str = "secret.key";
 /// With this as its argument, the program is the child process that runs users' SQL in DuckDB.
 pub const QUERY_WORKER: &str = "query-worker";
 
@@ -22,7 +25,7 @@ pub const QUERY_WORKER: &str = "query-worker";
 #[command(next_help_heading = "Data")]
 pub struct Storage {
     /// The folder for the SQLite database and the encryption key
-    #[arg(long, global = true, env = "TIDEMARK_DATA_DIR", value_name = "DIR", default_value = ".tidemark")]
+    #[arg(long, global = true, env = "TIDEMARK_DATA_DIR", value_name = "DIR", default_value = DEFAULT_DATA_DIR)]
     pub data_dir: PathBuf,
     /// Keep the data in PostgreSQL instead, such as postgres://user:password@host/tidemark
     #[arg(long, global = true, env = "TIDEMARK_DATABASE_URL", value_name = "URL", hide_env_values = true)]
@@ -33,20 +36,31 @@ pub struct Storage {
 }
 
 impl Storage {
+    /// Inside a Dango project the default folder is at its root, whichever subfolder a command is run from.
+    pub fn for_project(self, project: Option<&Project>) -> Result<Self> {
+        let Some(project) = project.filter(|_| self.data_dir == Path::new(DEFAULT_DATA_DIR)) else { return Ok(self) };
+        let data_dir = project.root().join(DEFAULT_DATA_DIR);
+        if !data_dir.exists() {
+            create_private_folder(&data_dir)?;
+            fs::write(data_dir.join(".gitignore"), "*\n").context("cannot write in the data folder")?;
+        }
+        Ok(Self { data_dir, ..self })
+    }
+
+    pub fn database(&self) -> Location {
+        self.database_url.clone().map_or_else(|| Location::SqliteFile(self.data_dir.join(DATABASE_FILE)), Location::Url)
+    }
+
     /// The service's settings for a command that serves nothing.
     pub fn config(&self) -> Result<Config> {
-        let database = match &self.database_url {
-            Some(url) => Location::Url(url.clone()),
-            None => {
-                create_private_folder(&self.data_dir)?;
-                Location::SqliteFile(self.data_dir.join("tidemark.db"))
-            }
-        };
+        if self.database_url.is_none() {
+            create_private_folder(&self.data_dir)?;
+        }
         let keyring = match &self.secret_key {
             Some(key) => Keyring::Given(key.parse().context("the setting secret-key")?),
             None => {
                 create_private_folder(&self.data_dir)?;
-                Keyring::File(self.data_dir.join("secret.key"))
+                Keyring::File(self.data_dir.join(KEY_FILE))
             }
         };
         let program = std::env::current_exe().context("cannot find this program's own file")?;
@@ -57,7 +71,7 @@ impl Storage {
         };
         let public_url = Url::parse("http://127.0.0.1:3000")?;
         Ok(Config {
-            database,
+            database: self.database(),
             public_url,
             clock: Clock::default(),
             keyring,
@@ -73,7 +87,7 @@ pub async fn open(config: Config) -> Result<Service> {
     Service::open(config).await.context("cannot open Tidemark's database")
 }
 
-fn create_private_folder(folder: &Path) -> Result<()> {
+pub fn create_private_folder(folder: &Path) -> Result<()> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

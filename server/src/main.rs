@@ -2,8 +2,13 @@
 
 mod api;
 mod assets;
+mod bodies;
 mod commands;
 mod config;
+mod connections;
+mod heartbeat;
+mod reach;
+mod requests;
 mod server;
 
 use std::process::ExitCode;

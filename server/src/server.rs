@@ -1,67 +1,73 @@
 //! Listens, and runs the workers beside the web server until told to stop.
 
-use std::{
-    io::IsTerminal,
-    net::{IpAddr, Ipv4Addr, SocketAddr},
-    time::Duration,
-};
+use std::{io::IsTerminal, net::Ipv4Addr, time::Duration};
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
+use axum::middleware::from_fn_with_state;
 use ipnet::IpNet;
 use tidemark_app::Site;
-use tidemark_connectors::{messages::Mailer, network::Network};
+
 use tidemark_service::{Config, Service, Workers};
 use tokio::net::TcpListener;
 use tower_http::{CompressionLevel, compression::CompressionLayer};
 use tracing_subscriber::EnvFilter;
 use url::Url;
 
-use crate::{api, assets};
+use crate::{
+    api, assets, bodies, connections,
+    heartbeat::Heartbeat,
+    reach::{Reach, network},
+    requests,
+};
 
 /// How long requests and workers get to finish after a signal to stop.
 const DRAIN: Duration = Duration::from_secs(25);
+/// Axum's own limit on a body, which the pages keep.
+const LARGEST_FORM: usize = 2 << 20;
 
 #[derive(Debug, Clone, clap::Args)]
 pub struct Options {
     /// The address and port to listen on
     #[arg(long, env = "TIDEMARK_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:3000")]
     listen: String,
-    /// Where people reach Tidemark, for links in messages [default: the listening address]
-    #[arg(long, env = "TIDEMARK_PUBLIC_URL", value_name = "URL", value_parser = public_url)]
-    public_url: Option<Url>,
-    /// A private or loopback network that destinations and pipelines may reach, such as 10.0.0.0/8; may be repeated
-    #[arg(long, env = "TIDEMARK_ALLOW_NETWORK", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
-    allow_network: Vec<IpNet>,
-    /// The server that sends email, such as smtps://user:password@smtp.example.com
-    #[arg(long, env = "TIDEMARK_SMTP_URL", value_name = "URL", hide_env_values = true)]
-    smtp_url: Option<String>,
-    /// The address that email comes from
-    #[arg(long, env = "TIDEMARK_SMTP_FROM", value_name = "ADDRESS")]
-    smtp_from: Option<String>,
-    /// What to log: error, warn, info or debug
+    #[command(flatten)]
+    reach: Reach,
+    /// The network of a proxy whose X-Forwarded-For names the client, such as 127.0.0.1; may be repeated
+    #[arg(long, env = "TIDEMARK_TRUSTED_PROXY", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
+    trusted_proxy: Vec<IpNet>,
+    /// Called once a minute while checks and deliveries get done, for a service that alerts when the calls stop
+    #[arg(long, env = "TIDEMARK_HEARTBEAT_URL", value_name = "URL", hide_env_values = true)]
+    heartbeat_url: Option<String>,
+    /// What to log: error, warn, info, or debug for every request
     #[arg(long, env = "TIDEMARK_LOG", value_name = "LEVEL", default_value = "info")]
     log: tracing::Level,
+    /// How to write the log
+    #[arg(long, env = "TIDEMARK_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
 }
 
-fn public_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/");
-    url.ok_or("give a scheme and a host with no path, such as https://tidemark.example.com")
-}
-
-fn network(text: &str) -> Result<IpNet, &'static str> {
-    let text = text.trim();
-    text.parse()
-        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
-        .map_err(|_| "give a network such as 10.0.0.0/8, or one address")
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 impl Options {
+    fn heartbeat(&self) -> Result<Option<Heartbeat>> {
+        self.heartbeat_url.as_deref().map(Heartbeat::new).transpose()
+    }
+
     /// Starts logging, takes the port, and completes the service's settings.
     pub async fn prepare(&self, config: Config) -> Result<(TcpListener, Config)> {
         let filter = EnvFilter::new(format!("error,tidemark={}", self.log));
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-        logs.with_ansi(std::io::stderr().is_terminal()).init();
+        // Reporting that the log cannot be written, as on a full disk, would panic.
+        let logs = logs.log_internal_errors(false);
+        match self.log_format {
+            LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
+            LogFormat::Json => logs.json().flatten_event(true).init(),
+        }
+        self.heartbeat()?;
 
         let listener = TcpListener::bind(&self.listen).await;
         let listener =
@@ -70,33 +76,32 @@ impl Options {
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
-        let public_url = self.public_url.clone().map_or_else(|| Url::parse(&format!("http://{address}")), Ok)?;
-        let network = Network::new(self.allow_network.clone())?;
-        let mailer = match (&self.smtp_url, &self.smtp_from) {
-            (Some(url), Some(from)) => Some(Mailer::new(url, from).map_err(anyhow::Error::msg)?),
-            (None, None) => None,
-            _ => anyhow::bail!("email needs both --smtp-url and --smtp-from"),
-        };
-        Ok((listener, Config { public_url, mailer, network, ..config }))
+        let public_url = Url::parse(&format!("http://{address}"))?;
+        Ok((listener, self.reach.applied_to(Config { public_url, ..config })?))
     }
 }
 
-pub async fn run(listener: TcpListener, service: Service) -> Result<()> {
-    let router = tidemark_app::router(Site { service: service.clone(), assets: assets::FOLDER })
+pub async fn run(options: &Options, listener: TcpListener, service: Service) -> Result<()> {
+    let site = Site { service: service.clone(), assets: assets::FOLDER };
+    let router = tidemark_app::router(site.clone())
+        .layer(from_fn_with_state(bodies::Room::new(LARGEST_FORM), bodies::in_turn))
         .merge(assets::router())
-        .merge(api::router(service.clone()))
-        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest));
+        .merge(api::router(site))
+        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
+        .layer(from_fn_with_state(options.trusted_proxy.as_slice().into(), requests::observe));
+    let told_to_stop = told_to_stop()?;
     tracing::info!("listening on {}", listener.local_addr()?);
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+
     let workers = Workers::start(&service);
+    let heartbeat = options.heartbeat()?.map(|heartbeat| tokio::spawn(heartbeat.keep_up(service.clone())));
 
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-    let serving = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
-    let serving = tokio::spawn(serving.with_graceful_shutdown(async { drop(stopped.await) }).into_future());
-    told_to_stop().await?;
+    let serving = tokio::spawn(connections::serve(listener, router, stopped));
+    told_to_stop.await;
 
     tracing::info!("stopping once the work in hand is done");
     drop(stop);
+    heartbeat.inspect(tokio::task::JoinHandle::abort);
     let drained = async {
         drop(tokio::join!(serving, workers.stop()));
         service.close().await;
@@ -107,16 +112,20 @@ pub async fn run(listener: TcpListener, service: Service) -> Result<()> {
     Ok(())
 }
 
+/// Listens from the call on, so that no signal falls between the start and the first poll.
 #[cfg(unix)]
-async fn told_to_stop() -> std::io::Result<()> {
-    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-    tokio::select! {
-        _ = terminate.recv() => Ok(()),
-        interrupted = tokio::signal::ctrl_c() => interrupted,
-    }
+fn told_to_stop() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
 }
 
 #[cfg(not(unix))]
-async fn told_to_stop() -> std::io::Result<()> {
-    tokio::signal::ctrl_c().await
+fn told_to_stop() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

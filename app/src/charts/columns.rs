@@ -1,18 +1,20 @@
 //! The difference between two schemas.
 
 use leptos::prelude::*;
-use tidemark_core::schema::Difference;
+use tidemark_core::schema::{Difference, Retyped};
 
 use super::Size;
 
 const LINES_WHEN_SMALL: usize = 3;
 
+/// Airbyte tells of a new type without naming it.
+fn retyping(Retyped { from, to, .. }: &Retyped) -> String {
+    if to.is_empty() { String::new() } else { format!("{from} → {to}") }
+}
+
 pub fn draw(difference: &Difference, size: Size) -> AnyView {
     let removed = difference.removed.iter().map(|column| ("removed", "−", &column.name, column.data_type.clone()));
-    let retyped = difference
-        .retyped
-        .iter()
-        .map(|column| ("retyped", "~", &column.name, format!("{} → {}", column.from, column.to)));
+    let retyped = difference.retyped.iter().map(|column| ("retyped", "~", &column.name, retyping(column)));
     let added = difference.added.iter().map(|column| ("added", "+", &column.name, column.data_type.clone()));
     let lines: Vec<_> = removed.chain(retyped).chain(added).collect();
     let shown = if size == Size::Small && lines.len() > LINES_WHEN_SMALL { LINES_WHEN_SMALL - 1 } else { lines.len() };

@@ -86,7 +86,7 @@ impl Live {
         // The page's own address, which after a refused form is not the one in the address bar.
         let address = document().query_selector("main:has([data-live])").ok()??.get_attribute("data-address")?;
         let (_, page) = fetch_page(&address, None).await.ok().filter(|(ok, _)| *ok)?;
-        if posts == self.posts.get_value() && show(&page, "[data-live]", true) {
+        if posts == self.posts.get_value() && show(&page, "[data-live], #overdue", true) {
             self.shown_revision.set_value(revision);
             self.rounds_since_shown.set_value(0);
         }

@@ -2,11 +2,11 @@
 
 mod account;
 mod anomalies;
+pub mod api_reference;
 mod connections;
 pub mod monitors;
 pub mod pipelines;
 mod queries;
-mod run_links;
 mod settings;
 mod sign_in;
 

@@ -121,3 +121,12 @@ pub fn link_button(visit: &Visit, right: Right, href: String, label: &'static st
         Some(lack) => view! { <button disabled title=lack>{label}</button> }.into_any(),
     }
 }
+
+/// Text in which backticks mark code.
+pub fn prose(text: &str) -> AnyView {
+    let part = |(index, part): (usize, &str)| match index % 2 {
+        0 => part.to_owned().into_any(),
+        _ => view! { <code>{part.to_owned()}</code> }.into_any(),
+    };
+    text.split('`').enumerate().map(part).collect_view().into_any()
+}

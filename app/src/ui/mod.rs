@@ -3,6 +3,7 @@
 mod blocks;
 mod field;
 mod icons;
+mod overdue;
 pub mod shell;
 mod states;
 mod time;
@@ -10,5 +11,6 @@ mod time;
 pub use blocks::*;
 pub use field::*;
 pub use icons::Icon;
+pub use overdue::overdue_notice;
 pub use states::*;
 pub use time::*;

@@ -12,6 +12,9 @@ use url::form_urlencoded;
 
 use super::{Problem, problem::status_of};
 
+/// A field takes two bytes to send, and forty times that to hold.
+const MOST_FIELDS: usize = 2000;
+
 #[derive(Debug, Clone, Default)]
 pub struct Fields {
     pairs: Vec<(String, String)>,
@@ -30,7 +33,14 @@ impl<S: Send + Sync> FromRequest<S> for Fields {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let body = Bytes::from_request(request, state).await;
-        Ok(Self::parse(&body.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?))
+        let body = body.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?;
+        if body.split(|byte| *byte == b'&').nth(MOST_FIELDS).is_some() {
+            return Err(Problem::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("A form has at most {MOST_FIELDS} fields."),
+            ));
+        }
+        Ok(Self::parse(&body))
     }
 }
 

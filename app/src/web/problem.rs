@@ -33,7 +33,7 @@ impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let status = status_of(&error);
         if status.is_server_error() {
-            tracing::error!(%error, "a page failed");
+            error.log("a page failed");
         }
         match status {
             StatusCode::INTERNAL_SERVER_ERROR => {

@@ -10,13 +10,16 @@ use axum::{
 use jiff::{Timestamp, tz::TimeZone};
 use leptos::prelude::*;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use tidemark_service::{Access, Error, Service, store::Right};
+use tidemark_service::{Access, Error, Overdue, Service, store::Right};
 use tower_sessions::{Session, cookie::Cookie};
 
 use super::{Fields, PageResult, Problem, Site, see_other, signed_in};
 use crate::{
     islands::Pulse,
-    ui::shell::{Section, shell},
+    ui::{
+        overdue_notice,
+        shell::{Section, shell},
+    },
 };
 
 const NOTICE_COOKIE: &str = "tidemark_notice";
@@ -93,6 +96,11 @@ impl Visit {
     pub async fn afresh(&self) -> Result<Self, Error> {
         let access = self.service().enter(self.access().actor(), &self.environment()).await?;
         Ok(Self(Arc::new(Facts { access, ..Facts::clone(&self.0) })))
+    }
+
+    /// For a page whose live parts come from another address than the one that was asked for.
+    pub fn found_at(&self, address: String) -> Self {
+        Self(Arc::new(Facts { address: Some(address), ..Facts::clone(&self.0) }))
     }
 
     pub fn service(&self) -> &Service {
@@ -182,6 +190,8 @@ impl Visit {
         content: impl FnOnce(&Self) -> AnyView + Send + 'static,
     ) -> PageResult {
         let pulse = if self.access().can(Right::View) { Some(self.pulse().await?) } else { None };
+        let overdue = if pulse.is_some() { self.service().overdue(self.access()).await? } else { Overdue::default() };
+        let content = move |visit: &Self| (overdue_notice(visit, overdue), content(visit)).into_any();
         let visit = self.clone();
         let body = move || shell(&visit, section, pulse, visit.0.notice.clone(), content(&visit));
         let mut response = self.0.site.render(status, title.to_owned(), body).await;

@@ -1,3 +1,4 @@
+pub mod dango;
 pub mod messages;
 pub mod network;
 pub mod orchestrators;

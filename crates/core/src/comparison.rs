@@ -18,13 +18,14 @@ pub(crate) fn judge(judge: &Judge, earlier: &[Point], at: Timestamp, value: f64)
     match rule.name() {
         RuleName::Above => return Point { high: Some(threshold), ..point(value > threshold) },
         RuleName::Below => return Point { low: Some(threshold), ..point(value < threshold) },
+        RuleName::None => return point(false),
         _ => {}
     }
     let Some(baseline) = mean(compared(judge, earlier, at)) else { return Point::bare(at, value, Verdict::Learning) };
     let allowed = allowed_change(rule, baseline);
     Point {
-        low: (rule.direction() != Direction::Rises).then(|| finite(baseline - allowed)),
-        high: (rule.direction() != Direction::Drops).then(|| finite(baseline + allowed)),
+        low: matches!(rule.direction(), Direction::Both | Direction::Drops).then(|| finite(baseline - allowed)),
+        high: matches!(rule.direction(), Direction::Both | Direction::Rises).then(|| finite(baseline + allowed)),
         baseline: Some(baseline),
         ..point(exceeds(rule, value, baseline))
     }
@@ -35,7 +36,7 @@ pub(crate) fn ending(judge: &Judge, earlier: &[Point], open: &Open, point: &Poin
     let rule = judge.rule;
     let still_alerts = |baseline| exceeds(rule, point.value, baseline);
     let moved = match (rule.name(), compared(judge, earlier, point.at)) {
-        (RuleName::Above | RuleName::Below, _) => false,
+        (RuleName::Above | RuleName::Below | RuleName::None, _) => false,
         // Each weekday has a baseline of its own, so the one from before is that of the compared point.
         (RuleName::WeekOverWeek, [compared]) if compared.verdict == Verdict::Alerting => {
             compared.baseline.is_some_and(still_alerts)
@@ -88,7 +89,7 @@ pub(crate) fn explain(judge: &Judge, earlier: &[Point], at: Timestamp, value: f6
     let rule = judge.rule;
     let point = self::judge(judge, earlier, at, value);
     let threshold = words::exact(rule.threshold().unwrap_or_default());
-    let alerts_when = format!("The monitor alerts when the value {}.", rule.describe());
+    let alerts_when = format!("The monitor {}.", rule.behaviour());
     if !rule.name().is_percentage() {
         let shown = words::exact(value);
         return Explanation {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::median::finite;
 use crate::{Judge, Point, RuleName, Series, State, Verdict, comparison, usual, words};
@@ -31,8 +32,10 @@ pub struct Group {
 /// | none | some | is new |
 /// | some | none | is missing from a side that was cut: the smaller figure is the most that it can be there |
 /// | none | none | has no earlier side to be compared with |
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(description = "A group and how it moved.")]
 pub struct Contributor {
+    /// Null is the NULL group.
     pub group: Option<String>,
     pub current: f64,
     pub previous: Option<f64>,
@@ -158,7 +161,7 @@ pub fn choose_snapshot(judge: &Judge, history: &[Point], at: Timestamp, taken: &
 }
 
 /// One dimension's contributors, or why it has none.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Ranking {
     pub dimension: String,
     pub contributors: Vec<Contributor>,
@@ -167,9 +170,9 @@ pub struct Ranking {
     pub error: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct DrillDown {
-    /// `None` where there was no comparable earlier side.
+    /// The time compared with. Null where there was no comparable earlier side.
     pub compared_at: Option<Timestamp>,
     pub rankings: Vec<Ranking>,
 }

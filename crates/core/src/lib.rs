@@ -29,4 +29,6 @@ pub use point::{Check, Point};
 pub use rule::{Direction, Judge, Lookback, Rule, RuleError, RuleName, Sensitivity};
 pub use series::{Series, Step};
 pub use state::{Change, State};
+#[doc(hidden)]
+pub use utoipa;
 pub use verdict::{Ending, Mark, Verdict};

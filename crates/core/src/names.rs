@@ -8,7 +8,7 @@ pub struct UnknownName {
     pub expected: &'static [&'static str],
 }
 
-/// Declares an enum with `ALL`, `as_str`, `Display`, `FromStr` and serde, all from one list of names.
+/// Declares an enum with `ALL`, `as_str`, `Display`, `FromStr`, serde and an OpenAPI schema, all from one list of names.
 #[macro_export]
 macro_rules! named_enum {
     ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
@@ -27,6 +27,15 @@ macro_rules! named_enum {
                 }
             }
         }
+
+        impl $crate::utoipa::PartialSchema for $name {
+            fn schema() -> $crate::utoipa::openapi::RefOr<$crate::utoipa::openapi::Schema> {
+                use $crate::utoipa::openapi::{Object, Type};
+                Object::builder().schema_type(Type::String).enum_values(Some([$($text),+])).into()
+            }
+        }
+
+        impl $crate::utoipa::ToSchema for $name {}
 
         impl std::fmt::Display for $name {
             fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::{Mark, Verdict};
 
@@ -34,15 +35,18 @@ impl Point {
     }
 }
 
-/// One check as charts and the command line show it. A check without data has no value.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+/// One check as it is shown. A check without data has no value.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, ToSchema)]
 pub struct Check {
     pub at: Timestamp,
     pub value: Option<f64>,
     pub verdict: Verdict,
+    /// The lower end of the usual range, the percentage band or the threshold.
     pub low: Option<f64>,
     pub high: Option<f64>,
+    /// The centre of the usual range, or the value that a percentage rule compared with.
     pub baseline: Option<f64>,
+    /// From the baseline, unless that is 0.
     pub change_pct: Option<f64>,
 }
 

@@ -2,6 +2,13 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use utoipa::{
+    ToSchema,
+    openapi::{Object, OneOf, Schema, Type},
+};
+
+/// The stream of a tool that counts only a sync's total.
+pub const ALL_STREAMS: &str = "(all streams)";
 
 crate::named_enum! {
     pub enum SyncStatus {
@@ -44,40 +51,53 @@ impl<'de> Deserialize<'de> for Schedule {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[schema(as = SchemaColumn)]
 pub struct Column {
     pub name: String,
     #[serde(rename = "type")]
     pub data_type: String,
 }
 
-/// One table of a sync. A count that is `None` is unknown, never 0.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+fn schedule_schema() -> Schema {
+    let manual = Object::builder().schema_type(Type::String).enum_values(Some(["manual"]));
+    let either = OneOf::builder().item(Object::with_type(Type::Integer)).item(manual);
+    Schema::OneOf(either.description(Some("Minutes between syncs, for Freshness.")).build())
+}
+
+/// One table of a sync. A count that is left out is unknown, never 0.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct StreamReport {
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rejected: Option<i64>,
+    /// Every column, for Schema changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<Vec<Column>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct SyncReport {
+    /// The sync's name within its connection. The same again only fills in what was unknown.
     pub id: String,
+    /// The loader job, which appears with its first report.
     pub connection: String,
     pub status: SyncStatus,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Timestamp>,
+    /// The sync's time, at most 15 minutes ahead of the server's clock.
     pub finished_at: Timestamp,
     #[serde(default)]
     pub streams: Vec<StreamReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// A repair, which can resolve an anomaly but is neither judged nor learned.
     #[serde(default)]
     pub backfill: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(schema_with = schedule_schema)]
     pub schedule: Option<Schedule>,
 }
 
@@ -94,6 +114,10 @@ impl SyncReport {
 
     /// The sum of the row counts it gave. This is 0 only when every stream said 0.
     pub fn rows(&self) -> Option<i64> {
+        let is_total = |stream: &&StreamReport| stream.name == ALL_STREAMS;
+        if let Some(total) = self.streams.iter().find(is_total).and_then(|total| total.rows) {
+            return Some(total);
+        }
         let total = self.streams.iter().filter_map(|stream| stream.rows).reduce(i64::saturating_add)?;
         (total > 0 || self.streams.iter().all(|stream| stream.rows.is_some())).then_some(total)
     }

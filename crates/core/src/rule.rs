@@ -14,7 +14,14 @@ named_enum! {
 named_enum! {
     /// Which moves may alert.
     #[derive(Default)]
-    pub enum Direction { #[default] Both = "both", Rises = "rises", Drops = "drops" }
+    pub enum Direction {
+        #[default]
+        Both = "both",
+        Rises = "rises",
+        Drops = "drops",
+        /// For a percentage rule that only shows the change.
+        Neither = "neither",
+    }
 }
 
 named_enum! {
@@ -26,6 +33,8 @@ named_enum! {
         Rolling7DayAvg = "rolling_7day_avg",
         Rolling30DayAvg = "rolling_30day_avg",
         Unusual = "unusual",
+        /// Only records the value.
+        None = "none",
         Volume = "volume",
         RejectedRecords = "rejected_records",
         Duration = "duration",
@@ -38,6 +47,7 @@ impl Direction {
             Self::Both => true,
             Self::Rises => value > baseline,
             Self::Drops => value < baseline,
+            Self::Neither => false,
         }
     }
 }
@@ -48,8 +58,8 @@ impl RuleName {
         matches!(self, Self::Unusual | Self::Volume | Self::RejectedRecords | Self::Duration)
     }
 
-    pub const fn needs_threshold(self) -> bool {
-        !self.has_range()
+    pub const fn needs_threshold(self, direction: Direction) -> bool {
+        matches!(self, Self::Above | Self::Below) || self.is_percentage() && !matches!(direction, Direction::Neither)
     }
 
     pub const fn is_percentage(self) -> bool {
@@ -76,6 +86,8 @@ pub enum RuleError {
     NotFinite,
     #[error("a percentage can't be negative; limit the rule to drops instead")]
     NegativePercentage,
+    #[error("only a percentage rule can be limited to neither side; to only record values, use the rule `none`")]
+    NoDirection,
 }
 
 /// When a value alerts. It is valid by construction, also when read from JSON.
@@ -113,12 +125,13 @@ impl Rule {
     /// A threshold or direction that the rule has no use for is dropped, since forms send every field.
     pub fn new(name: RuleName, threshold: Option<f64>, direction: Direction) -> Result<Self, RuleError> {
         let direction = match name {
-            RuleName::Above | RuleName::Below | RuleName::Volume => Direction::Both,
+            RuleName::Above | RuleName::Below | RuleName::None | RuleName::Volume => Direction::Both,
+            RuleName::Unusual if direction == Direction::Neither => return Err(RuleError::NoDirection),
             RuleName::RejectedRecords | RuleName::Duration => Direction::Rises,
             _ => direction,
         };
         match threshold {
-            _ if name.has_range() => Ok(Self { name, threshold: None, direction }),
+            _ if !name.needs_threshold(direction) => Ok(Self { name, threshold: None, direction }),
             None => Err(RuleError::MissingThreshold(name)),
             Some(number) if !number.is_finite() => Err(RuleError::NotFinite),
             Some(number) if number < 0.0 && name.is_percentage() => Err(RuleError::NegativePercentage),
@@ -138,8 +151,16 @@ impl Rule {
         self.direction
     }
 
-    /// Completes "Alerts when the value …".
-    pub fn describe(&self) -> String {
+    /// "alerts when the value is above 20", or what it does instead.
+    pub fn behaviour(&self) -> String {
+        match (self.name, self.direction) {
+            (RuleName::None, _) => "records the value, and never alerts".to_owned(),
+            (name, Direction::Neither) => format!("shows the change from {}, and never alerts", name.compared_with()),
+            _ => format!("alerts when the value {}", self.condition()),
+        }
+    }
+
+    fn condition(&self) -> String {
         let threshold = words::exact(self.threshold.unwrap_or_default());
         let compared = self.name.compared_with();
         match (self.name, self.direction) {
@@ -148,10 +169,10 @@ impl Rule {
             (RuleName::Volume, _) => "is outside its usual range, or is 0 where there are normally rows".into(),
             (RuleName::RejectedRecords, _) => "is above 0 where it is usually 0, or is far above usual".into(),
             (RuleName::Duration, _) => "is much longer than usual".into(),
-            (RuleName::Unusual, Direction::Both) => "is outside its usual range".into(),
+            (RuleName::Unusual, Direction::Both | Direction::Neither) => "is outside its usual range".into(),
             (RuleName::Unusual, Direction::Rises) => "is above its usual range".into(),
             (RuleName::Unusual, Direction::Drops) => "is below its usual range".into(),
-            (_, Direction::Both) => format!("differs by more than {threshold}% from {compared}"),
+            (_, Direction::Both | Direction::Neither) => format!("differs by more than {threshold}% from {compared}"),
             (_, Direction::Rises) => format!("rises by more than {threshold}% from {compared}"),
             (_, Direction::Drops) => format!("drops by more than {threshold}% from {compared}"),
         }
@@ -177,7 +198,7 @@ pub struct Lookback {
 impl Judge {
     pub fn lookback(&self) -> Lookback {
         let (days, at_least) = match self.rule.name {
-            RuleName::Above | RuleName::Below => (0, 0),
+            RuleName::Above | RuleName::Below | RuleName::None => (0, 0),
             RuleName::PriorPeriod => (0, 1),
             RuleName::WeekOverWeek => (8, 0),
             RuleName::Rolling7DayAvg => (0, 7),

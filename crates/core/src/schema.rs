@@ -45,7 +45,8 @@ impl Watch {
         let after = schema.filter(|columns| !columns.is_empty())?;
         let before = self.columns.replace(after.to_vec())?;
         let difference = Difference::between(&before, after);
-        (difference != Difference::default()).then(|| (difference.finding(before.len(), after.len()), difference))
+        (difference != Difference::default())
+            .then(|| (difference.finding(Some((before.len(), after.len()))), difference))
     }
 
     /// A successful sync listed streams, but not this one.
@@ -104,9 +105,21 @@ impl Difference {
         }
     }
 
-    fn finding(&self, before: usize, after: usize) -> Finding {
-        let typed = |column: &Column| format!("{} ({})", column.name, column.data_type);
-        let retyped = |column: &Retyped| format!("{} ({} to {})", column.name, column.from, column.to);
+    /// For a change that a tool told of itself, with no whole schema and perhaps no types.
+    pub fn as_told(&self) -> Finding {
+        self.finding(None)
+    }
+
+    /// `widths` is the number of columns before and after.
+    fn finding(&self, widths: Option<(usize, usize)>) -> Finding {
+        let typed = |column: &Column| match column.data_type.as_str() {
+            "" => column.name.clone(),
+            data_type => format!("{} ({data_type})", column.name),
+        };
+        let retyped = |column: &Retyped| match column.to.as_str() {
+            "" => column.name.clone(),
+            to => format!("{} ({} to {to})", column.name, column.from),
+        };
         let kinds: [(&str, &str, Vec<String>); 3] = [
             ("Removed", "lost", self.removed.iter().map(typed).collect()),
             ("Added", "gained", self.added.iter().map(typed).collect()),
@@ -119,11 +132,14 @@ impl Difference {
             details.push_str(&format!(" {label}: {names}."));
             steps.push(WorkingStep::new(*label, words::number(columns.len() as f64), names));
         }
-        let sum = format!("{before} before − {} removed + {} added", self.removed.len(), self.added.len());
-        steps.push(WorkingStep::new("Columns now", words::number(after as f64), sum));
-
         let headline = listed(&phrases);
-        let summary = format!("The stream {headline} since the last sync that gave its schema.{details}");
+        let mut source = ", as its loader reported";
+        if let Some((before, after)) = widths {
+            let sum = format!("{before} before − {} removed + {} added", self.removed.len(), self.added.len());
+            steps.push(WorkingStep::new("Columns now", words::number(after as f64), sum));
+            source = " since the last sync that gave its schema";
+        }
+        let summary = format!("The stream {headline}{source}.{details}");
         let basis = self.basis();
         let value = Some(basis.rows.len() as f64);
         let explanation = Explanation { summary, steps, basis };

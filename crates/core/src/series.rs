@@ -99,7 +99,7 @@ impl Series {
     pub fn progress(&self, judge: &Judge, at: Timestamp) -> (usize, usize) {
         let history = self.history(self.count_until(at));
         match judge.rule.name() {
-            RuleName::Above | RuleName::Below => (0, 0),
+            RuleName::Above | RuleName::Below | RuleName::None => (0, 0),
             name if name.has_range() => usual::progress(judge, history, at),
             _ => (comparison::compared(judge, history.points, at).len().min(1), 1),
         }

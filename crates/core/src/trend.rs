@@ -2,6 +2,7 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::median::{finite, median_of};
 use crate::{Rule, RuleName, named_enum, words};
@@ -21,7 +22,7 @@ named_enum! {
     pub enum TrendDirection { Increasing = "increasing", Decreasing = "decreasing", Stable = "stable" }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, ToSchema)]
 pub struct Trend {
     pub direction: TrendDirection,
     pub slope_per_day: f64,

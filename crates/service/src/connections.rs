@@ -1,13 +1,16 @@
 //! Connections and their streams, which appear with their first report.
 
+use std::collections::HashMap;
+
 use tidemark_store::{
-    Connection, ConnectionFilter, Db, Monitor, MonitorKind, Page, Paging, Resolution, Right, StoredSync, Stream, Within,
+    Connection, ConnectionFilter, ConnectionId, Db, Monitor, MonitorKind, Page, Paging, Resolution, Right, StoredSync,
+    Stream, Within,
 };
 
 use crate::{
     Access, Chart, Error, Result, Service, Standing,
     charts::Frame,
-    monitors::{Survey, connection_named},
+    monitors::{BuiltIns, connection_named},
 };
 
 const RECENT_SYNCS: usize = 24;
@@ -39,6 +42,13 @@ impl Service {
         Ok(connections.into_iter().map(|(_, name)| name).collect())
     }
 
+    /// The active ones, in the order of their first reports.
+    pub async fn connections_by_age(&self, access: &Access) -> Result<Vec<(ConnectionId, String)>> {
+        let mut connections = self.store.read().connection_names(access.require(Right::View)?).await?;
+        connections.sort();
+        Ok(connections)
+    }
+
     pub async fn connections(
         &self,
         access: &Access,
@@ -46,34 +56,32 @@ impl Service {
         limit: usize,
     ) -> Result<Vec<ConnectionSummary>> {
         let connections = self.store.read().connections(access.require(Right::View)?, filter, limit).await?;
-        self.summaries(access, connections, Within::default()).await
+        self.summaries(access, connections).await
     }
 
     pub async fn connection(&self, access: &Access, name: &str) -> Result<ConnectionSummary> {
         let connection = connection_named(&mut self.store.read(), access.require(Right::View)?, name).await?;
-        let within = Within { monitor: None, connection: Some(connection.id) };
-        Ok(self.summaries(access, vec![connection], within).await?.remove(0))
+        Ok(self.summaries(access, vec![connection]).await?.remove(0))
     }
 
-    async fn summaries(
-        &self,
-        access: &Access,
-        connections: Vec<Connection>,
-        within: Within,
-    ) -> Result<Vec<ConnectionSummary>> {
+    async fn summaries(&self, access: &Access, connections: Vec<Connection>) -> Result<Vec<ConnectionSummary>> {
         let mut db = self.store.read();
-        let survey = Survey::take(&mut db, access, within, self.now()).await?;
-        let built_ins = db.built_in_monitors(access.environment().id).await?;
+        let built_ins = BuiltIns::load(&mut db, access.environment()).await?;
+        let stored = db.standings_on(&Vec::from_iter(connections.iter().map(|connection| connection.id))).await?;
+        let mut stored: HashMap<_, _> =
+            stored.into_iter().map(|each| ((each.monitor_id, each.connection_id), each)).collect();
         let mut summaries = Vec::new();
         for connection in connections {
             let newest = connection.judged_until.unwrap_or(self.now());
+            let with_standing = |monitor: &Monitor| {
+                let settings = built_ins.effective(monitor, Some(connection.id));
+                let stored = stored.remove(&(monitor.id, connection.id));
+                (monitor.clone(), stored.map(|stored| Standing::of(Some(stored), settings, self.now())))
+            };
             summaries.push(ConnectionSummary {
                 last_sync: db.syncs(connection.id, Paging::first(1)).await?.items.pop(),
                 recent_syncs: Chart::Syncs(db.syncs_around(connection.id, newest, RECENT_SYNCS, 0).await?),
-                monitors: built_ins
-                    .iter()
-                    .map(|monitor| (monitor.clone(), survey.standing_on(monitor, connection.id)))
-                    .collect(),
+                monitors: built_ins.monitors().iter().map(with_standing).collect(),
                 connection,
             });
         }
@@ -86,7 +94,7 @@ impl Service {
         let environment = access.environment();
         let connection = connection_named(&mut db, access.require(Right::View)?, connection).await?;
         let built_ins = db.built_in_monitors(environment.id).await?;
-        let mut by_stream = std::collections::HashMap::<_, Vec<_>>::new();
+        let mut by_stream = HashMap::<_, Vec<_>>::new();
         for series in db.series_of_connection(connection.id).await? {
             let kind = built_ins.iter().find(|monitor| monitor.id == series.monitor_id).map(|monitor| monitor.kind);
             by_stream.entry(series.stream_id).or_default().extend(kind.map(|kind| (kind, series)));
@@ -133,7 +141,7 @@ impl Service {
                 ("stream", format!("{name} of {}", connection.name))
             }
             None => {
-                ledger.db.save_connection(&Connection { archived, ..connection.clone() }).await?;
+                ledger.db.save_connections(&[Connection { archived, ..connection.clone() }]).await?;
                 ledger.db.make_freshness_due(environment, ledger.now).await?;
                 ("connection", connection.name)
             }

@@ -85,6 +85,7 @@ pub(crate) async fn give_back(db: &mut Db, spent: CreditUse) -> Result<()> {
 }
 
 /// How a check is paid for.
+#[derive(Clone)]
 pub(crate) enum Fare {
     /// Under a budget it pays first, so that checks running at once cannot pass the limit together.
     Paid(CreditUse),

@@ -1,7 +1,14 @@
+use std::{
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
 use tidemark_connectors::reports::ReportError;
 use tidemark_store::Right;
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+const REPEAT_IN_LOG_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -52,6 +59,24 @@ impl Error {
             tidemark_store::Error::Duplicate => Self::invalid(field, cause),
             other => other.into(),
         }
+    }
+
+    /// The database is away or its disk is full.
+    pub(crate) fn is_passing(&self) -> bool {
+        matches!(self, Self::Store(error) if error.is_passing())
+    }
+
+    /// A fault that fails everything for a while is logged once a minute, as the log may be on the same disk.
+    pub fn log(&self, what: impl std::fmt::Display) {
+        static LAST_LOGGED: Mutex<Option<Instant>> = Mutex::new(None);
+        if self.is_passing() {
+            let mut last = LAST_LOGGED.lock().unwrap_or_else(PoisonError::into_inner);
+            if last.is_some_and(|at| at.elapsed() < REPEAT_IN_LOG_AFTER) {
+                return;
+            }
+            *last = Some(Instant::now());
+        }
+        tracing::error!(error = %self, "{what}");
     }
 
     /// The HTTP status, the same for pages and the API.

@@ -84,8 +84,7 @@ async fn plan(
         return Ok(None);
     }
     let newest = connection.judged_until.unwrap_or(ledger.now);
-    let last_load = ledger.db.last_load(connection.id).await?.unwrap_or(newest);
-    let loads = ledger.db.load_times(connection.id, freshness::LOOKBACK, last_load, newest).await?;
+    let loads = ledger.db.latest_load_times(connection.id, freshness::LOOKBACK, newest).await?;
     series.checked_at = Some(ledger.now);
     let expectation = freshness::expect(&loads, connection.schedule, settings.sensitivity, &ledger.environment.zone());
     let (outcome, reason, due) = match expectation {

@@ -14,10 +14,11 @@ use ring::{
     hkdf::{HKDF_SHA256, Salt},
 };
 
-use crate::{Error, Result};
+use crate::{Error, Result, Service};
 
 const SHORTEST_KEY: usize = 32;
 const STORED: &str = "stored";
+const PROOF: &str = "proof";
 
 #[derive(Clone)]
 pub struct SecretKey(String);
@@ -54,6 +55,10 @@ impl Keyring {
 
     pub(crate) fn open(&self, sealed: &str) -> Result<String> {
         self.open_for(STORED, sealed)
+    }
+
+    pub fn can_open(&self, sealed: &str) -> bool {
+        self.open(sealed).is_ok()
     }
 
     /// What is sealed for one purpose cannot be opened for another.
@@ -101,6 +106,29 @@ impl Keyring {
         let extracted = Salt::new(HKDF_SHA256, b"tidemark").extract(key.as_bytes());
         let derived = extracted.expand(&[b"secrets at rest"], &CHACHA20_POLY1305).map_err(Error::internal)?;
         Ok(LessSafeKey::new(UnboundKey::from(derived)))
+    }
+}
+
+impl Service {
+    /// Refuses a key other than that of the first node on this database: neither could read the other's secrets.
+    pub async fn agree_on_key(&self) -> Result<()> {
+        let proof = match self.store.read().key_proof().await? {
+            Some(proof) => proof,
+            None => {
+                let mut db = self.store.write().await?;
+                let first = db.offer_key_proof(&self.keyring.seal_for(PROOF, PROOF)?).await?;
+                db.commit().await?;
+                first
+            }
+        };
+        self.keyring.open_for(PROOF, &proof).map(drop).map_err(|_| {
+            Error::Conflict(
+                "this node does not have the secret key that its database was first served with. \
+                 Set TIDEMARK_SECRET_KEY to that key, which is the first node's own setting or the text of its \
+                 file secret.key. If the key is lost, see docs/deployment.md"
+                    .to_owned(),
+            )
+        })
     }
 }
 

@@ -14,6 +14,8 @@ use crate::{Error, NewSecret, Result, Service, alerts::Outbox, resolution_words}
 /// An anomaly with no point younger than this is history, and nobody is told of it.
 pub const RECENT: SignedDuration = SignedDuration::from_hours(24);
 
+const MOST_UNWRITTEN_POINTS: usize = 5000;
+
 pub struct Ledger {
     pub service: Service,
     pub db: Db,
@@ -123,18 +125,30 @@ impl Ledger {
             lasting: true,
         };
         let anomaly = self.follow(stored, step.change, occasion, opening).await?;
-        self.keep_point(stored, occasion, step.point, anomaly);
+        self.keep_point(stored, occasion, step.point, anomaly).await?;
         Ok(step.point)
     }
 
     /// Adds a value to the baseline and changes no state.
-    pub fn learn(&mut self, Measured { stored, series, judge }: Measured<'_>, occasion: Occasion, value: f64) {
-        self.keep_point(stored, occasion, series.learn(judge, occasion.at, value), None);
+    pub async fn learn(
+        &mut self,
+        Measured { stored, series, judge }: Measured<'_>,
+        occasion: Occasion,
+        value: f64,
+    ) -> Result<()> {
+        self.keep_point(stored, occasion, series.learn(judge, occasion.at, value), None).await
     }
 
-    fn keep_point(&mut self, stored: &mut StoredSeries, occasion: Occasion, point: Point, anomaly: Option<AnomalyId>) {
+    async fn keep_point(
+        &mut self,
+        stored: &mut StoredSeries,
+        occasion: Occasion,
+        point: Point,
+        anomaly: Option<AnomalyId>,
+    ) -> Result<()> {
         stored.first_at = Some(stored.first_at.map_or(point.at, |first| first.min(point.at)));
         self.unwritten_points.push(NewPoint { series: stored.id, sync: occasion.sync, anomaly, point });
+        if self.unwritten_points.len() < MOST_UNWRITTEN_POINTS { Ok(()) } else { self.write_points().await }
     }
 
     /// Steps a series that has a verdict but no points, such as Failures.

@@ -11,9 +11,11 @@ mod clock;
 mod connections;
 mod credits;
 mod custom;
+mod dango;
 mod environments;
 mod error;
 mod freshness;
+mod health;
 mod ingest;
 mod jobs;
 mod keyring;
@@ -35,8 +37,10 @@ pub use clock::Clock;
 pub use connections::*;
 pub use credits::{Credits, Usage, UsedBy};
 pub use custom::{CustomBacktest, CustomOverview, CustomSummary, HistorySource, MonitorSpec, PastCheck, Timing};
+pub use dango::{Import, Imported};
 pub use environments::EnvironmentSettings;
 pub use error::{Error, Result};
+pub use health::{Overdue, Vitals};
 pub use keyring::Keyring;
 pub use monitors::*;
 pub use pipelines::*;
@@ -77,6 +81,7 @@ pub struct Service {
     keyring: Keyring,
     config: Arc<Config>,
     in_hand: Arc<jobs::InHand>,
+    rounds: Arc<health::Rounds>,
 }
 
 impl Service {
@@ -87,6 +92,7 @@ impl Service {
             runner,
             keyring,
             in_hand: Arc::default(),
+            rounds: Arc::default(),
             sender: Sender::new(config.network.clone(), config.mailer.clone()),
             network: config.network.clone(),
             config: Arc::new(config),

@@ -10,6 +10,9 @@ use tokio::{
 
 use crate::{Result, Service, access::ATTEMPT_WINDOW};
 
+/// At a shutdown. It leaves time to stop a command and record that, before the server gives up waiting.
+const TIME_TO_FINISH: Duration = Duration::from_secs(10);
+
 pub struct Workers {
     stop: watch::Sender<bool>,
     loops: JoinSet<()>,
@@ -19,6 +22,7 @@ pub struct Workers {
 
 impl Workers {
     pub fn start(service: &Service) -> Self {
+        service.in_hand.note_contact();
         let leases = tokio::spawn(keep_leases(service.clone()));
         let mut workers =
             Self { stop: watch::Sender::new(false), loops: JoinSet::new(), service: service.clone(), leases };
@@ -50,8 +54,8 @@ impl Workers {
             loop {
                 // Its own task, so that a panic costs one round and not the loop.
                 match tokio::spawn(work(service.clone())).await {
-                    Ok(Ok(())) => {}
-                    Ok(Err(error)) => tracing::error!(worker = name, %error, "a round failed"),
+                    Ok(Ok(())) => service.rounds.note(name, service.now()),
+                    Ok(Err(error)) => error.log(format_args!("a round of {name} failed")),
                     Err(error) => tracing::error!(worker = name, %error, "a round panicked"),
                 }
                 tokio::select! {
@@ -62,21 +66,28 @@ impl Workers {
         });
     }
 
-    /// Lets every loop finish the round it is in.
+    /// Takes no more jobs. Of those that do not finish soon, commands are stopped and checks are handed over.
     pub async fn stop(self) {
         self.stop.send_replace(true);
-        self.service.in_hand.stopping.send_replace(true);
-        self.loops.join_all().await;
-        self.service.in_hand.all_done().await;
+        let in_hand = &self.service.in_hand;
+        let mut finished = std::pin::pin!(async {
+            self.loops.join_all().await;
+            in_hand.all_done().await;
+        });
+        if tokio::time::timeout(TIME_TO_FINISH, &mut finished).await.is_err() {
+            in_hand.stopping.send_replace(true);
+            finished.await;
+        }
         self.leases.abort();
     }
 }
 
 async fn keep_leases(service: Service) {
     loop {
-        tokio::time::sleep(crate::jobs::LEASE.unsigned_abs() / 4).await;
-        if let Err(error) = service.extend_leases().await {
-            tracing::error!(%error, "could not extend the leases of the jobs in hand");
+        tokio::time::sleep(crate::jobs::EXTEND_EVERY).await;
+        while let Err(error) = service.extend_leases().await {
+            error.log("could not extend the leases of the jobs in hand");
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 }
@@ -88,6 +99,7 @@ impl Service {
         let mut db = self.store.write().await?;
         db.delete_expired_credentials(now, now - ATTEMPT_WINDOW).await?;
         db.delete_finished_messages_before(now - SignedDuration::from_hours(30 * 24)).await?;
+        db.delete_lineage_runs_before(now - SignedDuration::from_hours(7 * 24)).await?;
         db.delete_replays_before(now - SignedDuration::from_hours(24)).await?;
         db.commit().await?;
 

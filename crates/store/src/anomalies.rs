@@ -162,6 +162,7 @@ pub(crate) const UNRESOLVED: &str = "t.status IN ('open', 'acknowledged')";
 
 impl Db {
     pub async fn add_anomaly(&mut self, anomaly: &Anomaly, explanation: &Explanation) -> Result<AnomalyId> {
+        self.stale.add(anomaly.monitor_id, anomaly.connection_id);
         let id = self.insert("anomalies", anomaly).await?;
         self.execute("INSERT INTO explanations (anomaly_id, explanation) VALUES ($1, $2)", params![id, explanation])
             .await?;
@@ -169,6 +170,7 @@ impl Db {
     }
 
     pub async fn save_anomaly(&mut self, anomaly: &Anomaly) -> Result<()> {
+        self.stale.add(anomaly.monitor_id, anomaly.connection_id);
         self.update("anomalies", anomaly).await
     }
 
@@ -197,6 +199,12 @@ impl Db {
     }
 
     pub async fn count_anomalies(&mut self, environment: EnvironmentId, filter: &AnomalyFilter) -> Result<i64> {
+        if let AnomalyFilter { status: Some(status), within, since: None, until: None } = *filter
+            && status.is_unresolved()
+        {
+            let (open, acknowledged) = self.count_unresolved(environment, within).await?;
+            return Ok(if status == Status::Open { open } else { acknowledged });
+        }
         let conditions = filter.conditions(environment);
         self.one(&format!("SELECT COUNT(*) FROM anomalies t {}", conditions.sql()), conditions.params).await
     }
@@ -207,15 +215,17 @@ impl Db {
         environment: EnvironmentId,
         within: Within,
     ) -> Result<Vec<NamedAnomaly>> {
-        // Few are unresolved, so the index on status must lead; narrowing in SQL would tempt the planner off it.
-        let rest = format!("WHERE t.environment_id = $1 AND {UNRESOLVED}");
-        let mut found = self.named_anomalies(&rest, params![environment]).await?;
-        found.retain(|NamedAnomaly { anomaly, .. }| {
-            within.monitor.is_none_or(|monitor| monitor == anomaly.monitor_id)
-                && within.connection.is_none_or(|connection| Some(connection) == anomaly.connection_id)
-        });
+        let conditions =
+            within.conditions().and("t.environment_id = ?", params![environment]).and(UNRESOLVED, params![]);
+        let mut found = self.named_anomalies(&conditions.sql(), conditions.params).await?;
         found.sort_by_key(|found| (found.anomaly.at, found.anomaly.id));
         Ok(found)
+    }
+
+    pub async fn has_unresolved_saying(&mut self, series: SeriesId, summary: &str) -> Result<bool> {
+        let sql =
+            format!("SELECT EXISTS (SELECT 1 FROM anomalies t WHERE series_id = $1 AND {UNRESOLVED} AND summary = $2)");
+        self.one(&sql, params![series, summary]).await
     }
 
     /// Open, with a recent point, and told to nobody yet. Oldest first.

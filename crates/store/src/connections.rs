@@ -63,16 +63,30 @@ impl Db {
         self.find("connections", "WHERE environment_id = $1 AND name = $2", params![environment, name]).await
     }
 
+    pub async fn connections_named(&mut self, environment: EnvironmentId, names: &[&str]) -> Result<Vec<Connection>> {
+        let conditions = Conditions::default().and("environment_id = ?", params![environment]).and_in("name", names);
+        self.select("connections", &conditions.sql(), conditions.params).await
+    }
+
     pub async fn add_connection(&mut self, connection: &Connection) -> Result<ConnectionId> {
         self.insert("connections", connection).await
     }
 
-    pub async fn save_connection(&mut self, connection: &Connection) -> Result<()> {
-        self.update("connections", connection).await
+    pub async fn save_connections(&mut self, connections: &[Connection]) -> Result<()> {
+        self.stale.connections.extend(connections.iter().map(|connection| connection.id));
+        let upsert = "ON CONFLICT (id) DO UPDATE SET archived = excluded.archived, schedule = excluded.schedule,
+            judged_until = excluded.judged_until, history_arrived_at = excluded.history_arrived_at";
+        self.insert_all("connections", connections, upsert).await
     }
 
+    /// In order of name.
     pub async fn streams(&mut self, connection: ConnectionId) -> Result<Vec<Stream>> {
-        self.select("streams", "WHERE connection_id = $1 ORDER BY name", params![connection]).await
+        self.streams_of_connections(&[connection]).await
+    }
+
+    pub async fn streams_of_connections(&mut self, connections: &[ConnectionId]) -> Result<Vec<Stream>> {
+        let conditions = Conditions::default().and_in("connection_id", connections);
+        self.select("streams", &format!("{} ORDER BY connection_id, name", conditions.sql()), conditions.params).await
     }
 
     pub async fn add_stream(&mut self, stream: &Stream) -> Result<StreamId> {
@@ -80,6 +94,7 @@ impl Db {
     }
 
     pub async fn save_streams(&mut self, streams: &[Stream]) -> Result<()> {
+        self.stale.connections.extend(streams.iter().map(|stream| stream.connection_id));
         let upsert = "ON CONFLICT (id) DO UPDATE SET archived = excluded.archived, watch = excluded.watch";
         self.insert_all("streams", streams, upsert).await
     }

@@ -5,9 +5,11 @@ use tidemark_core::{
     custom::{Cadence, Window},
     trend::Days,
 };
+use utoipa::ToSchema;
 
 use crate::{
     ConnectionId, Db, EnvironmentId, JobKind, Monitor, MonitorId, QueryId, ReplayId, Result, SeriesId, WarehouseId,
+    record::Record,
 };
 
 /// What a custom monitor measures.
@@ -29,7 +31,7 @@ pub enum Subject {
 }
 
 /// Something to drill down by.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Dimension {
     /// With a table, this is the column or expression itself.
     pub name: String,
@@ -96,6 +98,18 @@ const OF_CUSTOM: &str = "JOIN custom_monitors c ON c.id = t.id";
 impl Db {
     pub async fn custom_monitor(&mut self, id: MonitorId) -> Result<Option<CustomMonitor>> {
         self.find("custom_monitors", "WHERE id = $1", params![id]).await
+    }
+
+    /// Those that are switched on, oldest first.
+    pub async fn enabled_custom_monitors(
+        &mut self,
+        environment: EnvironmentId,
+    ) -> Result<Vec<(Monitor, CustomMonitor)>> {
+        let (monitor, custom) = (Monitor::columns("t"), CustomMonitor::columns("c"));
+        let sql = format!(
+            "SELECT {monitor}, {custom} FROM monitors t {OF_CUSTOM} WHERE t.environment_id = $1 AND t.enabled ORDER BY t.id"
+        );
+        self.all(&sql, params![environment]).await
     }
 
     pub async fn add_custom_monitor(&mut self, custom: CustomMonitor) -> Result<()> {

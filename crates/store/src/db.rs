@@ -5,10 +5,14 @@ use sqlx::{AssertSqlSafe, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 use crate::{
     Error, Result,
     record::{FromRow, Param, Record, Row, Value},
+    standings::Stale,
 };
 
 /// Where queries go. One from [`Store::write`](crate::Store::write) is a transaction, undone unless committed.
-pub struct Db(pub(crate) Handle);
+pub struct Db {
+    handle: Handle,
+    pub(crate) stale: Stale,
+}
 
 pub(crate) enum Handle {
     Sqlite(SqlitePool),
@@ -28,13 +32,23 @@ macro_rules! bound {
             Value::Float(value) => query.bind(value),
             Value::Bool(value) => query.bind(value),
             Value::Text(value) => query.bind(value),
+            Value::Bytes(value) => query.bind(value),
         })
     };
 }
 
 impl Db {
-    pub async fn commit(self) -> Result<()> {
-        match self.0 {
+    pub(crate) fn new(handle: Handle) -> Self {
+        Self { handle, stale: Stale::default() }
+    }
+
+    pub(crate) fn is_postgres(&self) -> bool {
+        matches!(self.handle, Handle::Postgres(_) | Handle::PostgresTransaction(_))
+    }
+
+    pub async fn commit(mut self) -> Result<()> {
+        self.refresh_standings().await?;
+        match self.handle {
             Handle::SqliteTransaction(transaction) => transaction.commit().await?,
             Handle::PostgresTransaction(transaction) => transaction.commit().await?,
             Handle::Sqlite(_) | Handle::Postgres(_) => {}
@@ -42,9 +56,19 @@ impl Db {
         Ok(())
     }
 
+    /// Keeps out other transactions that lock the same name, as SQLite's one writer does anyway.
+    pub async fn lock(&mut self, name: &str) -> Result<()> {
+        match self.handle {
+            Handle::PostgresTransaction(_) => {
+                self.execute("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", params![name]).await
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Returns the number of rows changed.
     pub(crate) async fn run(&mut self, sql: &str, params: Vec<Value>) -> Result<u64> {
-        Ok(match &mut self.0 {
+        Ok(match &mut self.handle {
             Handle::Sqlite(pool) => bound!(sql, params).execute(&*pool).await?.rows_affected(),
             Handle::Postgres(pool) => bound!(sql, params).execute(&*pool).await?.rows_affected(),
             Handle::SqliteTransaction(open) => bound!(sql, params).execute(&mut **open).await?.rows_affected(),
@@ -57,7 +81,7 @@ impl Db {
     }
 
     async fn rows(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
-        Ok(match &mut self.0 {
+        Ok(match &mut self.handle {
             Handle::Sqlite(pool) => bound!(sql, params).map(Row::Sqlite).fetch_all(&*pool).await?,
             Handle::Postgres(pool) => bound!(sql, params).map(Row::Postgres).fetch_all(&*pool).await?,
             Handle::SqliteTransaction(open) => bound!(sql, params).map(Row::Sqlite).fetch_all(&mut **open).await?,
@@ -90,7 +114,7 @@ impl Db {
     pub(crate) async fn insert<T: Record, Id: FromRow>(&mut self, table: &str, record: &T) -> Result<Id> {
         let fields = &T::FIELDS[1..];
         let sql =
-            format!("INSERT INTO {table} ({}) VALUES {} RETURNING id", fields.join(", "), tuples(1, fields.len()));
+            format!("INSERT INTO {table} ({}) VALUES {} RETURNING id", fields.join(", "), self.tuples(1, fields.len()));
         self.one(&sql, record.values().split_off(1)).await
     }
 
@@ -104,22 +128,33 @@ impl Db {
     /// Inserts whole records, ids included; `rest` follows the values.
     pub(crate) async fn insert_all<T: Record>(&mut self, table: &str, records: &[T], rest: &str) -> Result<()> {
         let head = format!("INSERT INTO {table} ({}) VALUES", T::FIELDS.join(", "));
-        self.with_rows(&head, records.iter().map(T::values).collect(), rest).await
+        self.with_rows(&head, records, T::values, rest).await
     }
 
     /// Runs `head (…), (…) rest` as often as it takes to pass all the rows.
-    pub(crate) async fn with_rows(&mut self, head: &str, rows: Vec<Vec<Value>>, rest: &str) -> Result<()> {
+    pub(crate) async fn with_rows<T>(
+        &mut self,
+        head: &str,
+        rows: &[T],
+        values: fn(&T) -> Vec<Value>,
+        rest: &str,
+    ) -> Result<()> {
         for chunk in rows.chunks(ROWS_PER_STATEMENT) {
-            self.execute(&format!("{head} {} {rest}", tuples(chunk.len(), chunk[0].len())), chunk.concat()).await?;
+            let params: Vec<_> = chunk.iter().flat_map(values).collect();
+            let tuples = self.tuples(chunk.len(), params.len() / chunk.len());
+            self.execute(&format!("{head} {tuples} {rest}"), params).await?;
         }
         Ok(())
     }
-}
 
-/// `($1, $2), ($3, $4)`
-fn tuples(rows: usize, width: usize) -> String {
-    let tuple = |row| (1..=width).map(|column| format!("${}", row * width + column)).collect::<Vec<_>>().join(", ");
-    (0..rows).map(|row| format!("({})", tuple(row))).collect::<Vec<_>>().join(", ")
+    /// `($1, $2), ($3, $4)`. SQLite gets `?`, because it finds each numbered parameter by searching all of them.
+    fn tuples(&self, rows: usize, width: usize) -> String {
+        if !self.is_postgres() {
+            return vec![format!("({})", vec!["?"; width].join(", ")); rows].join(", ");
+        }
+        let tuple = |row| (1..=width).map(|column| format!("${}", row * width + column)).collect::<Vec<_>>().join(", ");
+        (0..rows).map(|row| format!("({})", tuple(row))).collect::<Vec<_>>().join(", ")
+    }
 }
 
 /// A WHERE clause built from the conditions that apply.

@@ -10,7 +10,18 @@ named_enum! {
         Webhook = "webhook",
     }
 }
-stored_by_name!(DestinationKind);
+
+named_enum! {
+    /// The JSON that a webhook is sent.
+    #[derive(Default)]
+    pub enum WebhookFormat {
+        #[default]
+        Tidemark = "tidemark",
+        /// Dango's.
+        MetricAlert = "metric_alert",
+    }
+}
+stored_by_name!(DestinationKind, WebhookFormat);
 
 /// May hold ids of destinations that have since been deleted.
 pub type DestinationIds = Vec<DestinationId>;
@@ -26,6 +37,9 @@ record! {
         pub address: String,
         pub sealed_url: Option<String>,
         pub sealed_secret: Option<String>,
+        /// It asked to be sent nothing before this.
+        pub quiet_until: Option<Timestamp>,
+        pub format: WebhookFormat,
     }
 }
 
@@ -73,6 +87,10 @@ impl Db {
 
     pub async fn save_destination(&mut self, destination: &Destination) -> Result<()> {
         self.update("destinations", destination).await
+    }
+
+    pub async fn keep_quiet(&mut self, id: DestinationId, until: Timestamp) -> Result<()> {
+        self.execute("UPDATE destinations SET quiet_until = $2 WHERE id = $1", params![id, until]).await
     }
 
     pub async fn delete_destination(&mut self, id: DestinationId) -> Result<()> {

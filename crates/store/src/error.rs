@@ -10,6 +10,14 @@ pub enum Error {
     Duplicate,
     #[error("this database was written by a newer Tidemark (format {0}) and was left untouched; upgrade Tidemark")]
     Newer(i64),
+    #[error("the database is in use; stop `tidemark serve` and any other command first")]
+    InUse,
+    #[error("the database is being restored from a backup; try again when that is done")]
+    BeingRestored,
+    #[error("cannot lock {}: {}", .0.display(), .1)]
+    Lock(std::path::PathBuf, std::io::Error),
+    #[error("the database is damaged: {0}")]
+    Damaged(String),
     #[error("a database URL starts with postgres:// or sqlite:")]
     UnknownScheme,
     #[error("a stored value cannot be read: {0}")]
@@ -20,19 +28,20 @@ pub enum Error {
     Other(sqlx::Error),
 }
 
-const SQLITE_FULL: &str = "13";
-const SQLITE_BUSY: &str = "5";
+/// Full; a write refused, as at a quota; and no room for the log's index.
+const SQLITE_NO_ROOM: [&str; 3] = ["13", "778", "4874"];
 const POSTGRES_DISK_FULL: &str = "53100";
-/// Shutting down, crashed, and starting up.
-const POSTGRES_RESTARTING: [&str; 3] = ["57P01", "57P02", "57P03"];
+const SQLITE_BUSY: &str = "5";
+/// Shutting down, crashed, starting up, out of connections, a standby, a deadlock, and a transaction that idled.
+const POSTGRES_PASSING: [&str; 7] = ["57P01", "57P02", "57P03", "53300", "25006", "40P01", "25P03"];
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         match &error {
             sqlx::Error::Database(cause) if cause.is_unique_violation() => Self::Duplicate,
             sqlx::Error::Database(cause) => match cause.code().as_deref() {
-                Some(SQLITE_FULL | POSTGRES_DISK_FULL) => Self::DiskFull,
-                Some(code) if code == SQLITE_BUSY || POSTGRES_RESTARTING.contains(&code) => Self::Unavailable(error),
+                Some(code) if code == POSTGRES_DISK_FULL || SQLITE_NO_ROOM.contains(&code) => Self::DiskFull,
+                Some(code) if code == SQLITE_BUSY || POSTGRES_PASSING.contains(&code) => Self::Unavailable(error),
                 _ => Self::Other(error),
             },
             sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut => Self::Unavailable(error),
@@ -42,6 +51,11 @@ impl From<sqlx::Error> for Error {
 }
 
 impl Error {
+    /// Whether the same thing may work later.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::DiskFull | Self::Unavailable(_))
+    }
+
     pub(crate) fn unreadable(cause: impl std::fmt::Display) -> Self {
         Self::Unreadable(cause.to_string())
     }

@@ -6,6 +6,14 @@ macro_rules! ids {
         #[serde(transparent)]
         pub struct $name(pub i64);
 
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                i64::schema()
+            }
+        }
+
+        impl utoipa::ToSchema for $name {}
+
         impl std::fmt::Display for $name {
             fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 self.0.fmt(formatter)
@@ -28,10 +36,12 @@ ids! {
     AnomalyId,
     AuditEntryId,
     ConnectionId,
+    DangoProjectId,
     DestinationId,
     EnvironmentId,
     EventId,
     JobId,
+    LineageRunId,
     LinkId,
     MessageId,
     MonitorId,

@@ -3,10 +3,7 @@
 use jiff::Timestamp;
 use tidemark_core::named_enum;
 
-use crate::{
-    Db, JobId, Result,
-    db::{Conditions, Handle},
-};
+use crate::{Db, JobId, Result, db::Conditions};
 
 named_enum! {
     /// Says what a job's subject is the id of.
@@ -19,6 +16,10 @@ named_enum! {
         Run = "run",
         /// An orchestrator, whose list is to be read.
         Refresh = "refresh",
+        /// An orchestrator, whose syncs are to be read.
+        Poll = "poll",
+        /// An OpenLineage run that has ended while some of its steps have not.
+        Lineage = "lineage",
     }
 }
 stored_by_name!(JobKind);
@@ -35,6 +36,7 @@ record! {
     }
 }
 
+const FREE: &str = "due_at <= $1 AND (held_until = 0 OR held_until < $2)";
 const RETURNING: &str = "RETURNING id, kind, subject, due_at, claim";
 
 impl Db {
@@ -51,18 +53,29 @@ impl Db {
         self.first("SELECT due_at FROM jobs WHERE kind = $1 AND subject = $2", params![kind, subject]).await
     }
 
-    pub async fn has_jobs_due(&mut self, now: Timestamp) -> Result<bool> {
-        self.one("SELECT EXISTS (SELECT 1 FROM jobs WHERE due_at <= $1 AND held_until < $1)", params![now]).await
+    /// Counts those that nobody holds, and those whose lease ended before `lapsed_by`.
+    pub async fn has_jobs_due(&mut self, now: Timestamp, lapsed_by: Timestamp) -> Result<bool> {
+        self.one(&format!("SELECT EXISTS (SELECT 1 FROM jobs WHERE {FREE})"), params![now, lapsed_by]).await
     }
 
-    pub async fn claim_jobs(&mut self, now: Timestamp, until: Timestamp, most: usize) -> Result<Vec<Job>> {
-        let skip_locked = if matches!(self.0, Handle::PostgresTransaction(_)) { "FOR UPDATE SKIP LOCKED" } else { "" };
+    pub async fn claim_jobs(
+        &mut self,
+        now: Timestamp,
+        lapsed_by: Timestamp,
+        until: Timestamp,
+        most: usize,
+    ) -> Result<Vec<Job>> {
         let sql = format!(
-            "UPDATE jobs SET claim = claim + 1, held_until = $2, again_at = NULL WHERE id IN (
-                 SELECT id FROM jobs WHERE due_at <= $1 AND held_until < $1 ORDER BY due_at LIMIT {most} {skip_locked}
-             ) {RETURNING}"
+            "UPDATE jobs SET claim = claim + 1, held_until = $3, again_at = NULL WHERE id IN (
+                 SELECT id FROM jobs WHERE {FREE} ORDER BY due_at LIMIT {most} {}
+             ) {RETURNING}",
+            self.skip_locked()
         );
-        self.all(&sql, params![now, until]).await
+        self.all(&sql, params![now, lapsed_by, until]).await
+    }
+
+    fn skip_locked(&self) -> &'static str {
+        if self.is_postgres() { "FOR UPDATE SKIP LOCKED" } else { "" }
     }
 
     /// Claims a job ahead of its time. None if it is being done.
@@ -81,9 +94,11 @@ impl Db {
         self.first(&sql, params![kind, subject, now, until]).await
     }
 
+    /// Waits for no job that a long transaction has locked: nobody can claim that one meanwhile.
     pub async fn extend_leases(&mut self, jobs: &[JobId], until: Timestamp) -> Result<()> {
         let conditions = Conditions::default().and("held_until BETWEEN 1 AND ?", params![until]).and_in("id", jobs);
-        self.execute(&format!("UPDATE jobs SET held_until = $1 {}", conditions.sql()), conditions.params).await
+        let held = format!("SELECT id FROM jobs {} {}", conditions.sql(), self.skip_locked());
+        self.execute(&format!("UPDATE jobs SET held_until = $1 WHERE id IN ({held})"), conditions.params).await
     }
 
     /// Lets the job go, until `next` or for good. False if the claim was lost: then the work must not be committed.

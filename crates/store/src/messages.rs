@@ -13,6 +13,7 @@ named_enum! {
     }
 }
 stored_by_name!(MessageStatus);
+stored_as_json!(Vec<String>);
 
 record! {
     pub struct StoredMessage {
@@ -27,6 +28,8 @@ record! {
         pub created_at: Timestamp,
         /// The next attempt while it is pending, and afterwards the last.
         pub attempt_at: Timestamp,
+        /// The email addresses that have it already.
+        pub reached: Vec<String>,
         pub error: Option<String>,
     }
 }
@@ -41,8 +44,9 @@ impl Db {
     /// `topics` are the anomalies it is about, with None for anything else.
     pub async fn add_message(&mut self, message: &StoredMessage, topics: &[Option<AnomalyId>]) -> Result<()> {
         let id: MessageId = self.insert("messages", message).await?;
-        let rows = topics.iter().map(|topic| params![id, message.destination_id, topic.unwrap_or_default()]);
-        self.with_rows("INSERT INTO message_topics VALUES", rows.collect(), "ON CONFLICT DO NOTHING").await
+        let rows: Vec<_> =
+            topics.iter().map(|topic| params![id, message.destination_id, topic.unwrap_or_default()]).collect();
+        self.with_rows("INSERT INTO message_topics VALUES", &rows, Vec::clone, "ON CONFLICT DO NOTHING").await
     }
 
     /// The one whose attempt comes first.
@@ -58,21 +62,17 @@ impl Db {
         self.all(sql, params![destination, since]).await
     }
 
-    /// Puts off all that is pending. With `held`, it will go into a digest.
-    pub async fn postpone_messages(&mut self, destination: DestinationId, until: Timestamp, held: bool) -> Result<()> {
-        let sql = "UPDATE messages SET attempt_at = $2, held = held OR $3
+    /// Puts off all that is pending, for a digest.
+    pub async fn hold_messages(&mut self, destination: DestinationId, until: Timestamp) -> Result<()> {
+        let sql = "UPDATE messages SET attempt_at = $2, held = TRUE
                    WHERE destination_id = $1 AND status = 'pending' AND attempt_at < $2";
-        self.execute(sql, params![destination, until, held]).await
+        self.execute(sql, params![destination, until]).await
     }
 
-    /// Pending and never tried, oldest first.
-    pub async fn untried_messages(&mut self, destination: DestinationId) -> Result<Vec<StoredMessage>> {
-        self.select(
-            "messages",
-            "WHERE destination_id = $1 AND status = 'pending' AND attempts = 0 ORDER BY id",
-            params![destination],
-        )
-        .await
+    /// Oldest first.
+    pub async fn pending_messages(&mut self, destination: DestinationId) -> Result<Vec<StoredMessage>> {
+        self.select("messages", "WHERE destination_id = $1 AND status = 'pending' ORDER BY id", params![destination])
+            .await
     }
 
     pub async fn delete_message(&mut self, id: MessageId) -> Result<()> {

@@ -97,7 +97,7 @@ impl Db {
     }
 
     pub async fn overrides(&mut self, environment: EnvironmentId) -> Result<Vec<Override>> {
-        let rest = "JOIN monitors m ON m.id = t.monitor_id WHERE m.environment_id = $1";
+        let rest = "JOIN monitors m ON m.id = t.monitor_id WHERE m.environment_id = $1 AND m.kind <> 'custom'";
         self.select("overrides", rest, params![environment]).await
     }
 
@@ -110,6 +110,7 @@ impl Db {
 
     pub async fn save_override(&mut self, settings: Override) -> Result<()> {
         let Override { monitor_id, connection_id, .. } = settings;
+        self.stale.connections.insert(connection_id);
         let sql = "DELETE FROM overrides WHERE monitor_id = $1 AND connection_id = $2";
         self.execute(sql, params![monitor_id, connection_id]).await?;
         if settings != (Override { monitor_id, connection_id, ..Override::default() }) {

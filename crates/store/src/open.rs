@@ -1,6 +1,6 @@
 //! Opens and migrates a database.
 
-use std::{path::PathBuf, str::FromStr, time::Duration};
+use std::{path::PathBuf, str::FromStr, sync::Arc, time::Duration};
 
 use sqlx::{
     PgPool, SqlitePool,
@@ -9,13 +9,18 @@ use sqlx::{
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
-use crate::{Db, Error, Result, db::Handle};
+use crate::{Db, Error, FileLock, Result, SqliteFile, db::Handle};
 
-static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("../../migrations/sqlite");
+pub(crate) static SQLITE_MIGRATIONS: Migrator = sqlx::migrate!("../../migrations/sqlite");
 static POSTGRES_MIGRATIONS: Migrator = sqlx::migrate!("../../migrations/postgres");
 
 /// The largest request is judged in one transaction, and other writers wait for it.
-const WAIT_FOR_WRITER: Duration = Duration::from_secs(120);
+pub(crate) const WAIT_FOR_WRITER: Duration = Duration::from_secs(120);
+/// Every request begins with a read, so this is how long one waits for a PostgreSQL that is away.
+const WAIT_FOR_POSTGRES: Duration = Duration::from_secs(10);
+/// A node that loses power or freezes in a transaction would otherwise hold its environment's lock for hours.
+const END_LOST_SESSIONS: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5;
+    SET tcp_keepalives_count = 2; SET tcp_user_timeout = '20s'; SET idle_in_transaction_session_timeout = '60s'";
 
 #[derive(Debug, Clone)]
 pub enum Location {
@@ -28,8 +33,16 @@ pub struct Store(Pools);
 
 #[derive(Debug, Clone)]
 enum Pools {
-    Sqlite { writer: SqlitePool, readers: SqlitePool },
-    Postgres(PgPool),
+    Sqlite {
+        writer: SqlitePool,
+        readers: SqlitePool,
+        _in_use: Arc<FileLock>,
+    },
+    /// Apart, so that writers who wait for a lock leave connections for pages.
+    Postgres {
+        writers: PgPool,
+        readers: PgPool,
+    },
 }
 
 impl Store {
@@ -45,6 +58,11 @@ impl Store {
     }
 
     async fn open_sqlite(options: SqliteConnectOptions) -> Result<Self> {
+        let file = SqliteFile(options.get_filename().to_owned());
+        let _in_use = Arc::new(file.lock_shared()?);
+        if file.0.exists() {
+            file.refuse_if_newer().await?;
+        }
         let options = options
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
@@ -55,41 +73,61 @@ impl Store {
             SqlitePoolOptions::new().max_connections(size).test_before_acquire(false).acquire_timeout(WAIT_FOR_WRITER)
         };
         let writer = pool(1).connect_with(options.clone().pragma("cache_size", "-16000")).await?;
-        migrated(SQLITE_MIGRATIONS.run(&writer).await)?;
+        // In one transaction, so that an upgrade is all or nothing, and two processes that start together take turns.
+        let mut upgrade = writer.begin_with("BEGIN IMMEDIATE").await?;
+        migrated(SQLITE_MIGRATIONS.run_direct(None, &mut *upgrade, false).await)?;
+        upgrade.commit().await?;
         let readers = pool(4).connect_lazy_with(options.pragma("query_only", "true"));
-        Ok(Self(Pools::Sqlite { writer, readers }))
+        Ok(Self(Pools::Sqlite { writer, readers, _in_use }))
     }
 
     async fn open_postgres(url: &str) -> Result<Self> {
         // A pool retries until it times out, which would hide why the first connection failed.
         drop(<sqlx::PgConnection as sqlx::Connection>::connect(url).await?);
-        let pool = PgPoolOptions::new().max_connections(16).connect(url).await?;
-        migrated(POSTGRES_MIGRATIONS.run(&pool).await)?;
-        Ok(Self(Pools::Postgres(pool)))
+        let pool = || {
+            PgPoolOptions::new().max_connections(8).after_connect(|connection, _| {
+                Box::pin(async move { sqlx::raw_sql(END_LOST_SESSIONS).execute(connection).await.map(drop) })
+            })
+        };
+        let writers = pool().connect(url).await?;
+        migrated(POSTGRES_MIGRATIONS.run(&writers).await)?;
+        let readers = pool().acquire_timeout(WAIT_FOR_POSTGRES).connect_lazy(url)?;
+        Ok(Self(Pools::Postgres { writers, readers }))
     }
 
     pub fn read(&self) -> Db {
-        Db(match &self.0 {
+        Db::new(match &self.0 {
             Pools::Sqlite { readers, .. } => Handle::Sqlite(readers.clone()),
-            Pools::Postgres(pool) => Handle::Postgres(pool.clone()),
+            Pools::Postgres { readers, .. } => Handle::Postgres(readers.clone()),
         })
     }
 
     /// Begins a transaction. SQLite has one writer, so never ask for a second while holding one.
     pub async fn write(&self) -> Result<Db> {
-        Ok(Db(match &self.0 {
+        Ok(Db::new(match &self.0 {
             Pools::Sqlite { writer, .. } => Handle::SqliteTransaction(writer.begin_with("BEGIN IMMEDIATE").await?),
-            Pools::Postgres(pool) => Handle::PostgresTransaction(pool.begin().await?),
+            Pools::Postgres { writers, .. } => Handle::PostgresTransaction(writers.begin().await?),
         }))
+    }
+
+    /// A transaction that will wait for no lock, and on PostgreSQL does not queue behind those that do.
+    pub async fn write_briefly(&self) -> Result<Db> {
+        match &self.0 {
+            Pools::Sqlite { .. } => self.write().await,
+            Pools::Postgres { readers, .. } => Ok(Db::new(Handle::PostgresTransaction(readers.begin().await?))),
+        }
     }
 
     pub async fn close(&self) {
         match &self.0 {
-            Pools::Sqlite { writer, readers } => {
+            Pools::Sqlite { writer, readers, .. } => {
                 readers.close().await;
                 writer.close().await;
             }
-            Pools::Postgres(pool) => pool.close().await,
+            Pools::Postgres { writers, readers } => {
+                readers.close().await;
+                writers.close().await;
+            }
         }
     }
 }

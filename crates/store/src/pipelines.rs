@@ -66,6 +66,12 @@ record! {
         pub read_at: Option<Timestamp>,
         /// Why the last try to read it failed.
         pub error: Option<String>,
+        /// Whether its syncs are read as reports. Only Airbyte has any.
+        pub reads_syncs: bool,
+        /// Where the next read of them starts.
+        pub syncs_from: Option<Timestamp>,
+        /// Why the last read of them failed or fell short.
+        pub syncs_note: Option<String>,
     }
 }
 

@@ -1,17 +1,22 @@
+//! Judged points. A check may need 8,000 of them, and fetching a row costs far more than judging by it. So each is
+//! stored packed, and the database joins a series' history into one value.
+
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use tidemark_core::{Lookback, Mark, Point};
+use tidemark_core::{Lookback, Mark, Point, Verdict};
 
 use crate::{
-    Anomaly, AnomalyId, Db, Result, SeriesId, StoredSeries, SyncId,
+    Anomaly, AnomalyId, Db, Error, Result, SeriesId, StoredSeries, SyncId,
     db::Conditions,
     record::{FromRow, Row},
 };
 
-const COLUMNS: &str = "at, value, verdict, low, high, baseline, memo, mark";
+const COLUMNS: &str = "packed, mark";
 const COUNTED: &str = "(mark IS NULL OR mark <> 'not_anomaly')";
-const SERIES_PER_QUERY: usize = 500;
+
+/// Little-endian: the time in milliseconds; value, low, high, baseline and memo, with NaN for none; and the verdict.
+const PACKED_SIZE: usize = 6 * 8 + 1;
 
 #[derive(Debug, Clone)]
 pub struct NewPoint {
@@ -21,21 +26,64 @@ pub struct NewPoint {
     pub point: Point,
 }
 
+fn pack(point: &Point) -> Vec<u8> {
+    let figures = [Some(point.value), point.low, point.high, point.baseline, point.memo];
+    let figures = figures.into_iter().flat_map(|figure| figure.unwrap_or(f64::NAN).to_le_bytes());
+    let verdict = match point.verdict {
+        Verdict::Ok => b'o',
+        Verdict::Alerting => b'a',
+        Verdict::Learning => b'l',
+        Verdict::NoData => b'n',
+    };
+    point.at.as_millisecond().to_le_bytes().into_iter().chain(figures).chain([verdict]).collect()
+}
+
+fn unpack(packed: &[u8], mark: Option<Mark>) -> Result<Point> {
+    let (&[at, value, low, high, baseline, memo], &[verdict]) = packed.as_chunks() else {
+        return Err(Error::unreadable("a point has the wrong size"));
+    };
+    let verdict = match verdict {
+        b'o' => Verdict::Ok,
+        b'a' => Verdict::Alerting,
+        b'l' => Verdict::Learning,
+        b'n' => Verdict::NoData,
+        _ => return Err(Error::unreadable("a point has an unknown verdict")),
+    };
+    let at = Timestamp::from_millisecond(i64::from_le_bytes(at)).map_err(Error::unreadable)?;
+    let [low, high, baseline, memo] =
+        [low, high, baseline, memo].map(|bytes| Some(f64::from_le_bytes(bytes)).filter(|figure| !figure.is_nan()));
+    Ok(Point { at, value: f64::from_le_bytes(value), verdict, low, high, baseline, memo, mark })
+}
+
 impl FromRow for Point {
     fn from_row(row: &Row, next: &mut usize) -> Result<Self> {
-        let ((at, value, verdict), (low, high, baseline), memo, mark) = FromRow::from_row(row, next)?;
-        Ok(Self { at, value, verdict, low, high, baseline, memo, mark })
+        let (packed, mark): (Vec<u8>, _) = FromRow::from_row(row, next)?;
+        unpack(&packed, mark)
+    }
+}
+
+/// Packed points end to end, and their marks with commas between.
+struct History(Vec<Point>);
+
+impl FromRow for History {
+    fn from_row(row: &Row, next: &mut usize) -> Result<Self> {
+        let (packed, marks): (Vec<u8>, String) = FromRow::from_row(row, next)?;
+        let mut points = Vec::with_capacity(packed.len() / PACKED_SIZE + 1);
+        for (packed, mark) in packed.chunks(PACKED_SIZE).zip(marks.split(',')) {
+            let mark = (mark != "-").then(|| mark.parse()).transpose().map_err(Error::unreadable)?;
+            points.push(unpack(packed, mark)?);
+        }
+        Ok(Self(points))
     }
 }
 
 impl Db {
     pub async fn add_points(&mut self, points: &[NewPoint]) -> Result<()> {
-        let rows = points.iter().map(|NewPoint { series, sync, anomaly, point }| {
-            let Point { at, value, verdict, low, high, baseline, memo, mark } = point;
-            params![series, sync.unwrap_or_default(), anomaly, at, value, verdict, low, high, baseline, memo, mark]
-        });
-        let head = format!("INSERT INTO points (series_id, origin, anomaly_id, {COLUMNS}) VALUES");
-        self.with_rows(&head, rows.collect(), "ON CONFLICT DO NOTHING").await
+        let values = |NewPoint { series, sync, anomaly, point }: &NewPoint| {
+            params![series, point.at, sync.unwrap_or_default(), anomaly, pack(point), point.mark]
+        };
+        let head = format!("INSERT INTO points (series_id, at, origin, anomaly_id, {COLUMNS}) VALUES");
+        self.with_rows(&head, points, values, "ON CONFLICT DO NOTHING").await
     }
 
     /// For each series, oldest first, the points that judging anything from `from` to `until` can depend on.
@@ -49,16 +97,18 @@ impl Db {
         let since = from - lookback.span;
         let mut histories = HashMap::<SeriesId, Vec<Point>>::new();
         let ids: Vec<_> = series.iter().filter(|series| series.first_at.is_some()).map(|series| series.id).collect();
-        for ids in ids.chunks(SERIES_PER_QUERY) {
+        if !ids.is_empty() {
             let conditions =
-                Conditions::default().and_in("series_id", ids).and("at >= ? AND at <= ?", params![since, until]);
+                Conditions::default().and_in("series_id", &ids).and("at >= ? AND at <= ?", params![since, until]);
+            // SQLite's table is its primary key, so it reads in this order, yet would sort again if asked to.
+            let order = if self.is_postgres() { "ORDER BY at, origin" } else { "" };
             let sql = format!(
-                "SELECT series_id, {COLUMNS} FROM points {} AND {COUNTED} ORDER BY series_id, at, origin",
+                "SELECT series_id, string_agg(packed, '' {order}), string_agg(COALESCE(mark, '-'), ',' {order})
+                 FROM points {} AND {COUNTED} GROUP BY series_id",
                 conditions.sql()
             );
-            for (id, point) in self.all(&sql, conditions.params).await? {
-                histories.entry(id).or_default().push(point);
-            }
+            let found: Vec<(SeriesId, History)> = self.all(&sql, conditions.params).await?;
+            histories.extend(found.into_iter().map(|(id, History(points))| (id, points)));
         }
         for series in series.iter().filter(|series| series.first_at.is_some_and(|first| first < since)) {
             let history = histories.entry(series.id).or_default();
@@ -85,11 +135,12 @@ impl Db {
     ) -> Result<Vec<Point>> {
         let side = |comparison, order, limit| {
             format!(
-                "SELECT * FROM (SELECT {COLUMNS} FROM points WHERE series_id = $1 AND at {comparison} $2
+                "SELECT * FROM (SELECT {COLUMNS}, at, origin FROM points WHERE series_id = $1 AND at {comparison} $2
                  ORDER BY at {order} LIMIT {limit}) side"
             )
         };
-        let sql = format!("{} UNION ALL {} ORDER BY 1", side("<=", "DESC", before), side(">", "ASC", after));
+        let (before, after) = (side("<=", "DESC", before), side(">", "ASC", after));
+        let sql = format!("SELECT {COLUMNS} FROM ({before} UNION ALL {after}) sides ORDER BY at, origin");
         self.all(&sql, params![series, at]).await
     }
 

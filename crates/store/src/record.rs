@@ -1,4 +1,4 @@
-//! How Rust values become parameters and columns. Both databases get the same four column types.
+//! How Rust values become parameters and columns. Both databases get the same five column types.
 
 use jiff::Timestamp;
 use sqlx::{Row as _, postgres::PgRow, sqlite::SqliteRow};
@@ -13,6 +13,7 @@ pub(crate) enum Value {
     Float(Option<f64>),
     Bool(Option<bool>),
     Text(Option<String>),
+    Bytes(Option<Vec<u8>>),
 }
 
 pub(crate) enum Row {
@@ -101,6 +102,7 @@ native! {
     f64: Float, |number: &f64| Value::Float(Some(*number));
     bool: Bool, |flag: &bool| Value::Bool(Some(*flag));
     String: Text, str::value;
+    Vec<u8>: Bytes, |bytes: &Vec<u8>| Value::Bytes(Some(bytes.clone()));
 }
 
 /// Stores `$type` as `$stored`.

@@ -30,8 +30,7 @@ impl RunStatus {
 #[serde(default)]
 pub struct RunCause {
     pub person: Option<String>,
-    pub monitor_id: Option<MonitorId>,
-    /// The slug.
+    /// The slug. Where monitors share the run, the first of them.
     pub monitor: Option<String>,
     pub monitor_name: Option<String>,
     pub connections: Vec<String>,
@@ -45,8 +44,6 @@ record! {
         pub id: RunId,
         pub environment_id: EnvironmentId,
         pub pipeline_id: PipelineId,
-        /// Repeats the cause's, for look-ups.
-        pub monitor_id: Option<MonitorId>,
         pub status: RunStatus,
         pub cause: RunCause,
         /// Lets the other side tell a repeated start from a new one.
@@ -108,10 +105,11 @@ impl Db {
         self.select("runs", rest, params![environment]).await
     }
 
-    /// A refused start does not count.
+    /// Goes by its anomalies, since monitors can share a run. A refused start does not count.
     pub async fn last_run_started_by(&mut self, monitor: MonitorId) -> Result<Option<Timestamp>> {
-        self.one("SELECT MAX(requested_at) FROM runs WHERE monitor_id = $1 AND status <> 'refused'", params![monitor])
-            .await
+        let sql = "SELECT MAX(r.requested_at) FROM anomalies a JOIN runs r ON r.id = a.run_id
+                   WHERE a.monitor_id = $1 AND r.status <> 'refused'";
+        self.one(sql, params![monitor]).await
     }
 
     pub async fn run_output(&mut self, run: RunId) -> Result<Option<String>> {

@@ -66,18 +66,6 @@ impl StoredSeries {
     }
 }
 
-record! {
-    /// The series of one monitor on one connection that had the same outcome.
-    pub struct OutcomeGroup {
-        pub monitor_id: MonitorId,
-        pub connection_id: Option<ConnectionId>,
-        pub outcome: Outcome,
-        pub reason: Option<String>,
-        pub checked_at: Option<Timestamp>,
-        pub series_id: SeriesId,
-    }
-}
-
 /// Narrows a question about an environment's monitors.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Within {
@@ -87,9 +75,9 @@ pub struct Within {
 
 impl Within {
     pub(crate) fn conditions(self) -> Conditions {
-        Conditions::default()
-            .and_some("t.monitor_id = ?", self.monitor)
-            .and_some("t.connection_id = ?", self.connection)
+        // A connection narrows far more than a monitor, and `+ 0` keeps the planner on its index.
+        let monitor = if self.connection.is_some() { "t.monitor_id + 0 = ?" } else { "t.monitor_id = ?" };
+        Conditions::default().and_some(monitor, self.monitor).and_some("t.connection_id = ?", self.connection)
     }
 }
 
@@ -99,14 +87,23 @@ impl Db {
     }
 
     pub async fn series_of_connection(&mut self, connection: ConnectionId) -> Result<Vec<StoredSeries>> {
-        self.select("series", "WHERE connection_id = $1", params![connection]).await
+        self.series_of_connections(&[connection]).await
+    }
+
+    pub async fn series_of_connections(&mut self, connections: &[ConnectionId]) -> Result<Vec<StoredSeries>> {
+        let conditions = Conditions::default().and_in("connection_id", connections);
+        self.select("series", &conditions.sql(), conditions.params).await
     }
 
     pub async fn add_series(&mut self, series: &StoredSeries) -> Result<SeriesId> {
+        self.stale.add(series.monitor_id, series.connection_id);
         self.insert("series", series).await
     }
 
     pub async fn save_series(&mut self, series: &[StoredSeries]) -> Result<()> {
+        for series in series {
+            self.stale.add(series.monitor_id, series.connection_id);
+        }
         let upsert = "ON CONFLICT (id) DO UPDATE SET enabled = excluded.enabled, state = excluded.state,
             anomaly_id = excluded.anomaly_id, outcome = excluded.outcome, reason = excluded.reason,
             first_at = excluded.first_at, checked_at = excluded.checked_at, due_at = excluded.due_at";
@@ -128,21 +125,5 @@ impl Db {
         let sql = "UPDATE series SET due_at = $2
                    WHERE monitor_id IN (SELECT id FROM monitors WHERE environment_id = $1 AND kind = 'freshness')";
         self.execute(sql, params![environment, now]).await
-    }
-
-    /// Leaves out what is archived, and streams that are switched off.
-    pub async fn outcome_groups(&mut self, environment: EnvironmentId, within: Within) -> Result<Vec<OutcomeGroup>> {
-        let conditions = within.conditions().and("m.environment_id = ?", params![environment]).and(
-            "t.enabled AND NOT COALESCE(c.archived, FALSE)
-             AND COALESCE(t.stream_id, 0) NOT IN (SELECT id FROM streams WHERE archived)",
-            params![],
-        );
-        let sql = format!(
-            "SELECT t.monitor_id, t.connection_id, t.outcome, MIN(t.reason), MAX(t.checked_at), MIN(t.id)
-             FROM series t JOIN monitors m ON m.id = t.monitor_id LEFT JOIN connections c ON c.id = t.connection_id
-             {} GROUP BY t.monitor_id, t.connection_id, t.outcome",
-            conditions.sql()
-        );
-        self.all(&sql, conditions.params).await
     }
 }

@@ -4,7 +4,7 @@ use tidemark_core::{
     report::{SyncReport, SyncStatus},
 };
 
-use crate::{ConnectionId, Db, Page, Paging, Result, SyncId, db::Conditions};
+use crate::{ConnectionId, Db, Error, Page, Paging, Result, SyncId, db::Conditions};
 
 record! {
     pub struct StoredSync {
@@ -68,8 +68,21 @@ impl Db {
         from: Timestamp,
         until: Timestamp,
     ) -> Result<Vec<Timestamp>> {
-        let sql = recent_syncs("finished_at", "is_load", lookback);
-        self.all(&sql, params![connection, from - lookback.span, from, until]).await
+        let sql = recent_syncs("CAST(finished_at AS TEXT)", "is_load", lookback, "$3");
+        entries(self.one(&sql, params![connection, until, from]).await?, time)
+    }
+
+    /// Like [`Db::load_times`], with `lookback` counted from the last load.
+    pub async fn latest_load_times(
+        &mut self,
+        connection: ConnectionId,
+        lookback: Lookback,
+        until: Timestamp,
+    ) -> Result<Vec<Timestamp>> {
+        let last =
+            "(SELECT finished_at FROM syncs WHERE connection_id = $1 AND is_load ORDER BY finished_at DESC LIMIT 1)";
+        let sql = recent_syncs("CAST(finished_at AS TEXT)", "is_load", lookback, last);
+        entries(self.one(&sql, params![connection, until]).await?, time)
     }
 
     /// Like [`Db::load_times`], for the syncs that succeeded or failed.
@@ -80,14 +93,11 @@ impl Db {
         from: Timestamp,
         until: Timestamp,
     ) -> Result<Vec<(Timestamp, SyncStatus)>> {
-        let sql = recent_syncs("finished_at, status", "status <> 'cancelled'", lookback);
-        self.all(&sql, params![connection, from - lookback.span, from, until]).await
-    }
-
-    pub async fn last_load(&mut self, connection: ConnectionId) -> Result<Option<Timestamp>> {
-        let sql =
-            "SELECT finished_at FROM syncs WHERE connection_id = $1 AND is_load ORDER BY finished_at DESC LIMIT 1";
-        self.first(sql, params![connection]).await
+        let sql = recent_syncs("finished_at || ' ' || status", "status <> 'cancelled'", lookback, "$3");
+        entries(self.one(&sql, params![connection, until, from]).await?, |entry| {
+            let (at, status) = entry.split_once(' ')?;
+            Some((time(at)?, status.parse().ok()?))
+        })
     }
 
     /// Up to `before` syncs at or before a time and `after` syncs after it, oldest first.
@@ -110,18 +120,30 @@ impl Db {
     }
 }
 
-/// From `$2` to `$4`, reaching further back where that leaves too few before `$3`.
-fn recent_syncs(columns: &str, condition: &str, lookback: Lookback) -> String {
+/// From `lookback` before `from` up to `$2`. There may be thousands, so they come as one value and not as rows.
+fn recent_syncs(entry: &str, condition: &str, lookback: Lookback, from: &str) -> String {
+    let (span, at_least) = (lookback.span.as_millis(), lookback.at_least);
     format!(
-        "SELECT {columns} FROM syncs WHERE connection_id = $1 AND {condition} AND finished_at <= $4 AND finished_at >= (
-             SELECT MIN(earliest) FROM (
-                 SELECT $2 AS earliest UNION ALL
-                 SELECT finished_at FROM (
-                     SELECT finished_at FROM syncs WHERE connection_id = $1 AND {condition} AND finished_at < $3
-                     ORDER BY finished_at DESC LIMIT {}
-                 ) latest
-             ) candidates
-         ) ORDER BY finished_at, id",
-        lookback.at_least
+        "SELECT string_agg(entry, ',') FROM (
+             SELECT {entry} AS entry FROM syncs
+             WHERE connection_id = $1 AND {condition} AND finished_at <= $2 AND finished_at >= (
+                 SELECT MIN(earliest) FROM (
+                     SELECT {from} - {span} AS earliest UNION ALL
+                     SELECT finished_at FROM (
+                         SELECT finished_at FROM syncs WHERE connection_id = $1 AND {condition} AND finished_at < {from}
+                         ORDER BY finished_at DESC LIMIT {at_least}
+                     ) latest
+                 ) candidates
+             ) ORDER BY finished_at, id
+         ) in_order"
     )
+}
+
+fn entries<T>(joined: Option<String>, read: fn(&str) -> Option<T>) -> Result<Vec<T>> {
+    let entries = joined.iter().flat_map(|joined| joined.split(','));
+    entries.map(|entry| read(entry).ok_or_else(|| Error::unreadable(format!("a sync at {entry}")))).collect()
+}
+
+fn time(milliseconds: &str) -> Option<Timestamp> {
+    Timestamp::from_millisecond(milliseconds.parse().ok()?).ok()
 }

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 use tidemark_core::named_enum;
+use utoipa::ToSchema;
 
 use crate::{Db, EnvironmentId, Result, WarehouseId};
 
@@ -17,7 +18,7 @@ named_enum! {
 }
 
 /// Where a warehouse is. It holds no secret.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Address {
     DuckDb { path: String },

@@ -111,8 +111,11 @@ fn given(field: &Option<String>) -> Option<&str> {
 
 /// One row with a column for each expression, and a last one that makes any bare column an error.
 pub(crate) fn aggregates<'a>(expressions: impl Iterator<Item = &'a str>, rows: &str) -> String {
-    let columns: String = expressions.enumerate().map(|(at, sql)| format!("{sql} AS \"#{at}\", ")).collect();
-    format!("SELECT {columns}count(*)\n{rows}")
+    format!("SELECT {}, count(*)\n{rows}", columns(expressions))
+}
+
+pub(crate) fn columns<'a>(expressions: impl Iterator<Item = &'a str>) -> String {
+    expressions.enumerate().map(|(at, sql)| format!("{sql} AS \"#{at}\"")).collect::<Vec<_>>().join(", ")
 }
 
 /// Orders a query of group and value by the value's size. Going through text lets booleans and numeric text in.

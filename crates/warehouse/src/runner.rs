@@ -5,7 +5,7 @@ use tidemark_core::custom::AsOf;
 use tidemark_core::drill_down::{Group, MOST_GROUPS};
 
 use crate::duck::{Duck, Place};
-use crate::measure::{NO_AGGREGATE, Plan, Scan, aggregates, largest_first};
+use crate::measure::{NO_AGGREGATE, Plan, aggregates, columns, largest_first};
 use crate::postgres::Postgres;
 use crate::scans::Scans;
 use crate::table::{MOST_ROWS, Task, TextTable};
@@ -52,8 +52,8 @@ impl Runner {
         match self.plan(target, measure, as_of).await? {
             Plan::Query { sql, column } => self.read(target, sql, 1).await?.value(column),
             Plan::Table(scan) => {
-                let cell = match self.0.scans.share(self, target, &scan).await {
-                    Some(shared) => Some(shared?),
+                let cell = match self.0.scans.share(self, target, &scan, None).await {
+                    Some(shared) => shared?.concat().pop(),
                     None => self.aggregate(target, &[&scan.expression], &scan.rows).await?.pop(),
                 };
                 cell.unwrap_or(Cell::Null).value("the expression")
@@ -72,8 +72,12 @@ impl Runner {
     ) -> Result<Vec<Group>, Error> {
         let filled = |sql: Result<String, String>| sql.map(|sql| with_now(&sql, as_of.now)).map_err(Error::Failed);
         let groups = match self.plan(target, measure, as_of).await? {
-            Plan::Table(Scan { expression, rows }) => {
-                format!("SELECT {}, {expression}\n{rows}\nGROUP BY 1", filled(guard::expression(dimension))?)
+            Plan::Table(scan) => {
+                let dimension = filled(guard::expression(dimension))?;
+                if let Some(shared) = self.0.scans.share(self, target, &scan, Some(&dimension)).await {
+                    return groups_in(shared?);
+                }
+                format!("SELECT {dimension}, {}\n{}\nGROUP BY 1", scan.expression, scan.rows)
             }
             Plan::Query { .. } => {
                 let sql = filled(guard::query(dimension))?;
@@ -84,15 +88,31 @@ impl Runner {
             }
         };
         let measured = format!("{} LIMIT {MOST_GROUPS}", largest_first(&groups));
-        let mut groups = Vec::new();
-        for row in self.read(target, measured, MOST_GROUPS).await?.rows {
-            let [key, value] = &row[..] else { return Err(Error::Failed("a dimension must be one column".into())) };
-            if !matches!(value, Cell::Number(number, _) if !number.is_finite()) {
-                let key = (*key != Cell::Null).then(|| key.to_string());
-                groups.extend(value.value("a group")?.map(|value| Group { key, value }));
-            }
+        groups_in(self.read(target, measured, MOST_GROUPS).await?.rows)
+    }
+
+    /// Keeps a DuckDB file open for a few seconds or until it is dropped, so that rounds of queries share what is read.
+    pub async fn keep_open(&self, target: &Target) {
+        if let Source::DuckDb(path) = &target.source
+            && let Ok(path) = self.0.sandbox.admitted(path)
+        {
+            self.0.duck.keep_open(Place::File(path)).await;
         }
-        Ok(groups)
+    }
+
+    /// The group and a cell for each expression. It fails where each expression must pick its own largest groups.
+    pub(crate) async fn aggregate_by(
+        &self,
+        target: &Target,
+        dimension: &str,
+        expressions: &[&str],
+        rows: &str,
+    ) -> Result<Vec<Vec<Cell>>, Error> {
+        let sql =
+            format!("SELECT {dimension} AS \"#group\", {}\n{rows}\nGROUP BY 1", columns(expressions.iter().copied()));
+        let table = self.read(target, sql, MOST_GROUPS).await?;
+        let fits = !table.truncated && table.columns.len() == 1 + expressions.len();
+        if fits { Ok(table.rows) } else { Err(Error::Failed("these groups cannot be read together".into())) }
     }
 
     /// One cell for each expression.
@@ -142,6 +162,21 @@ impl Runner {
             Source::Postgres(url) => postgres.run(url, target, task).await,
         }
     }
+}
+
+/// From rows of group and value. Largest first, however they came.
+fn groups_in(rows: Vec<Vec<Cell>>) -> Result<Vec<Group>, Error> {
+    let mut groups = Vec::new();
+    for row in rows {
+        let [key, value] = &row[..] else { return Err(Error::Failed("a dimension must be one column".into())) };
+        if !matches!(value, Cell::Number(number, _) if !number.is_finite()) {
+            let key = (*key != Cell::Null).then(|| key.to_string());
+            groups.extend(value.value("a group")?.map(|value| Group { key, value }));
+        }
+    }
+    let by_name = |one: &Group, other: &Group| (one.key.is_none(), &one.key).cmp(&(other.key.is_none(), &other.key));
+    groups.sort_by(|one, other| other.value.abs().total_cmp(&one.value.abs()).then_with(|| by_name(one, other)));
+    Ok(groups)
 }
 
 impl fmt::Debug for Runner {

@@ -27,19 +27,31 @@ struct Rows {
     zone: String,
     time_limit: Duration,
     clauses: String,
+    /// What the rows are grouped by, if they are.
+    dimension: Option<String>,
 }
+
+/// What a member's own query would give: its value, or a row of group and value for each group.
+type Answer = Result<Vec<Vec<Cell>>, Error>;
 
 struct Member {
     expression: String,
     /// Dropped to send the member off alone.
-    answer: oneshot::Sender<Result<Cell, Error>>,
+    answer: oneshot::Sender<Answer>,
 }
 
 impl Scans {
     /// `None` if the caller has to run the scan itself: nobody joined, or the shared one failed.
-    pub async fn share(&self, runner: &Runner, target: &Target, scan: &Scan) -> Option<Result<Cell, Error>> {
+    pub async fn share(
+        &self,
+        runner: &Runner,
+        target: &Target,
+        scan: &Scan,
+        dimension: Option<&str>,
+    ) -> Option<Answer> {
         let (source, zone) = (target.source.clone(), target.zone_name().ok()?.to_owned());
-        let rows = Rows { source, zone, time_limit: target.time_limit, clauses: scan.rows.clone() };
+        let (clauses, dimension) = (scan.rows.clone(), dimension.map(str::to_owned));
+        let rows = Rows { source, zone, time_limit: target.time_limit, clauses, dimension };
         let (answer, answered) = oneshot::channel();
         (self.gathering().entry(rows))
             .or_insert_with_key(|rows| {
@@ -64,7 +76,7 @@ impl Scans {
         let mut scans = Vec::new();
         while members.len() > 1 {
             let batch = members.split_off(members.len().saturating_sub(MOST_EXPRESSIONS));
-            scans.push(scan(&runner, &target, &rows.clauses, batch));
+            scans.push(scan(&runner, &target, &rows, batch));
         }
         drop(members);
         join_all(scans).await;
@@ -75,19 +87,26 @@ impl Scans {
     }
 }
 
-async fn scan(runner: &Runner, target: &Target, clauses: &str, members: Vec<Member>) {
+async fn scan(runner: &Runner, target: &Target, rows: &Rows, members: Vec<Member>) {
     let (expressions, mut answers): (Vec<_>, Vec<_>) =
         members.into_iter().map(|member| (member.expression, member.answer)).unzip();
     let expressions: Vec<&str> = expressions.iter().map(String::as_str).collect();
-    let results: Vec<_> = tokio::select! {
-        _ = join_all(answers.iter_mut().map(oneshot::Sender::closed)) => return,
-        cells = runner.aggregate(target, &expressions, clauses) => match cells {
-            Ok(cells) => cells.into_iter().map(Ok).collect(),
-            Err(Error::Failed(_)) => return,
-            Err(common) => vec![Err(common); expressions.len()],
-        },
+    let read = async {
+        match &rows.dimension {
+            Some(dimension) => runner.aggregate_by(target, dimension, &expressions, &rows.clauses).await,
+            None => runner.aggregate(target, &expressions, &rows.clauses).await.map(|cells| vec![cells]),
+        }
     };
-    for (answer, result) in answers.into_iter().zip(results) {
-        let _ = answer.send(result);
+    let table = tokio::select! {
+        _ = join_all(answers.iter_mut().map(oneshot::Sender::closed)) => return,
+        table = read => table,
+    };
+    if matches!(table, Err(Error::Failed(_))) {
+        return;
+    }
+    let keys = usize::from(rows.dimension.is_some());
+    for (column, answer) in (keys..).zip(answers) {
+        let own = |row: &Vec<Cell>| row[..keys].iter().chain([&row[column]]).cloned().collect();
+        let _ = answer.send(table.as_ref().map(|table| table.iter().map(own).collect()).map_err(Clone::clone));
     }
 }

@@ -1,7 +1,4 @@
-use axum::{
-    Json, Router,
-    routing::{get, post},
-};
+use axum::Json;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tidemark_core::drill_down::DrillDown;
@@ -9,21 +6,20 @@ use tidemark_service::{
     AnomalyQuery, Review, Service,
     store::{AnomalyId, NamedAnomaly, NoRun, Resolution, Right, RunId, RunStatus, Status},
 };
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     problem::Answer,
     request::{Body, Caller, List},
 };
 
-pub fn routes() -> Router<Service> {
-    Router::new()
-        .route("/anomalies", get(list))
-        .route("/anomalies/{id}", get(one))
-        .route("/anomalies/{id}/review", post(review))
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new().routes(routes!(list)).routes(routes!(one)).routes(routes!(review))
 }
 
 /// The time and figures are those of its first point.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Anomaly {
     id: AnomalyId,
     /// The monitor's slug.
@@ -50,7 +46,7 @@ pub struct Anomaly {
     url: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct StartedRun {
     id: RunId,
     pipeline: String,
@@ -59,10 +55,11 @@ struct StartedRun {
 }
 
 impl Anomaly {
-    pub fn new(
-        caller: &Caller,
-        NamedAnomaly { anomaly, monitor_slug, connection, stream, run, .. }: NamedAnomaly,
-    ) -> Self {
+    pub fn all(caller: &Caller, found: Vec<NamedAnomaly>) -> Vec<Self> {
+        found.into_iter().map(|each| Self::new(caller, each)).collect()
+    }
+
+    fn new(caller: &Caller, NamedAnomaly { anomaly, monitor_slug, connection, stream, run, .. }: NamedAnomaly) -> Self {
         let link = |path: String| caller.service.link_to(&format!("/e/{}{path}", caller.access.environment().name));
         Self {
             id: anomaly.id,
@@ -94,6 +91,20 @@ impl Anomaly {
     }
 }
 
+/// List anomalies
+///
+/// Newest first. Needs View.
+#[utoipa::path(
+    get, path = "/anomalies",
+    params(
+        ("status" = Option<String>, Query, description = "`open` (the default), `acknowledged`, `resolved`, `dismissed` or `all`."),
+        ("monitor" = Option<String>, Query, description = "A monitor's slug."),
+        ("connection" = Option<String>, Query, description = "A connection's name."),
+        ("since" = Option<Timestamp>, Query, description = "Those that began at or after this."),
+        ("until" = Option<Timestamp>, Query, description = "Those that began before this."),
+    ),
+    responses((status = 200, body = List<Anomaly>)),
+)]
 async fn list(caller: Caller) -> Answer<Json<List<Anomaly>>> {
     let query = AnomalyQuery {
         status: match caller.query::<String>("status")?.as_deref() {
@@ -109,16 +120,28 @@ async fn list(caller: Caller) -> Answer<Json<List<Anomaly>>> {
     Ok(Json(List::of(page, |found| Anomaly::new(&caller, found))))
 }
 
+/// Read an anomaly
+///
+/// Needs View.
+#[utoipa::path(get, path = "/anomalies/{id}", responses((status = 200, body = Anomaly)))]
 async fn one(caller: Caller) -> Answer<Json<Anomaly>> {
     Ok(Json(Anomaly::new(&caller, caller.service.anomaly(&caller.access, caller.id()?).await?)))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Reviewing {
     action: Review,
 }
 
+/// Review an anomaly
+///
+/// `dismiss` is Not an anomaly. 409 if the action does not apply to it as it stands. Needs View and Review anomalies.
+#[utoipa::path(
+    post, path = "/anomalies/{id}/review",
+    request_body = Reviewing,
+    responses((status = 200, body = Anomaly)),
+)]
 async fn review(caller: Caller, body: Body) -> Answer<Json<Anomaly>> {
     caller.access.require(Right::View)?;
     caller.service.review(&caller.access, &[caller.id()?], body.json::<Reviewing>()?.action).await?;

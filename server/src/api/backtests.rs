@@ -1,12 +1,14 @@
 use std::time::Duration;
 
-use axum::{Json, Router, http::StatusCode, routing::post};
+use axum::{Json, http::StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tidemark_core::{Check, Sensitivity};
 use tidemark_service::{
     BacktestChart, Chart, CustomBacktest, Error, HistorySource, MonitorSpec, Service, store::Right,
 };
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     monitors::spec_with,
@@ -16,19 +18,20 @@ use super::{
 
 const ASK_EVERY: Duration = Duration::from_millis(300);
 
-pub fn routes() -> Router<Service> {
-    Router::new().route("/backtests", post(backtest))
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new().routes(routes!(backtest))
 }
 
 /// A custom monitor's definition, which need not be saved.
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 struct Trial {
     sensitivity: Option<Sensitivity>,
+    #[schema(value_type = MonitorSpec)]
     #[serde(flatten)]
     definition: Map<String, Value>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(tag = "status", rename_all = "snake_case")]
 enum Backtest {
     Done {
@@ -48,6 +51,16 @@ enum Backtest {
     },
 }
 
+/// Try a definition on the last 30 days
+///
+/// Nothing is saved. While a replay runs the answer is 202: send the same request again within 4 seconds, or it rests.
+/// Needs Edit monitors.
+#[utoipa::path(
+    post, path = "/backtests",
+    params(("wait" = Option<bool>, Query, description = "Answer only when the replay is done.")),
+    request_body = Trial,
+    responses((status = 200, body = Backtest), (status = 202, body = Backtest)),
+)]
 async fn backtest(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Backtest>)> {
     caller.access.require(Right::EditMonitors)?;
     let Trial { sensitivity, mut definition } = body.json()?;

@@ -1,28 +1,26 @@
-use axum::{
-    Json, Router,
-    http::StatusCode,
-    routing::{get, post, put},
-};
+use axum::{Json, http::StatusCode};
 use serde::Serialize;
 use tidemark_service::{
     DestinationInput, Error, NewSecret, Service,
-    store::{self, DestinationId, DestinationKind, Right},
+    store::{self, DestinationId, DestinationKind, Right, WebhookFormat},
 };
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     problem::Answer,
     request::{Body, Caller, List},
 };
 
-pub fn routes() -> Router<Service> {
-    Router::new()
-        .route("/destinations", get(list).post(create))
-        .route("/destinations/defaults", put(set_defaults).get(defaults))
-        .route("/destinations/{id}", get(one).patch(change).delete(delete))
-        .route("/destinations/{id}/test", post(test))
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(list, create))
+        .routes(routes!(defaults, set_defaults))
+        .routes(routes!(one, change, delete))
+        .routes(routes!(test))
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Destination {
     pub id: DestinationId,
     kind: DestinationKind,
@@ -32,6 +30,9 @@ pub struct Destination {
     url: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     addresses: Vec<String>,
+    /// What a webhook is sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    format: Option<WebhookFormat>,
     /// A webhook's signing secret, only in the answer that made it.
     #[serde(skip_serializing_if = "Option::is_none")]
     secret: Option<String>,
@@ -39,13 +40,14 @@ pub struct Destination {
 
 /// All of the environment's.
 pub async fn shown(caller: &Caller, secrets: &[NewSecret]) -> Result<Vec<Destination>, Error> {
-    let show = |store::Destination { id, kind, name, address, .. }| {
+    let show = |store::Destination { id, kind, name, address, format, .. }| {
         let (url, addresses) = match kind {
             DestinationKind::Email => (None, address.split(", ").map(str::to_owned).collect()),
             _ => (Some(address), Vec::new()),
         };
         let secret = secrets.iter().find(|new| new.destination == id).map(|new| new.secret.clone());
-        Destination { id, kind, name, url, addresses, secret }
+        let format = (kind == DestinationKind::Webhook).then_some(format);
+        Destination { id, kind, name, url, addresses, format, secret }
     };
     Ok(caller.service.destinations(&caller.access).await?.into_iter().map(show).collect())
 }
@@ -63,40 +65,84 @@ async fn by_id(caller: &Caller, id: DestinationId, secrets: &[NewSecret]) -> Ans
     ))
 }
 
+/// List destinations
+///
+/// Needs View.
+#[utoipa::path(get, path = "/destinations", responses((status = 200, body = List<Destination>)))]
 async fn list(caller: Caller) -> Answer<Json<List<Destination>>> {
     Ok(Json(caller.page_of(shown(&caller, &[]).await?)?))
 }
 
+/// Read a destination
+///
+/// Needs View.
+#[utoipa::path(get, path = "/destinations/{id}", responses((status = 200, body = Destination)))]
 async fn one(caller: Caller) -> Answer<Json<Destination>> {
     by_id(&caller, caller.id()?, &[]).await
 }
 
+/// Add a destination
+///
+/// Adding the same one twice gives the first. Needs View and Edit monitors.
+#[utoipa::path(
+    post, path = "/destinations",
+    request_body = DestinationInput,
+    responses((status = 201, body = Destination)),
+)]
 async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Destination>)> {
     caller.access.require(Right::EditMonitors)?;
     let (id, secrets) = caller.service.add_destination(&caller.access, body.json()?).await?;
     Ok((StatusCode::CREATED, by_id(&caller, id, &secrets).await?))
 }
 
+/// Change a destination
+///
+/// Every monitor that tells it follows. Needs View, and Manage settings and access.
+#[utoipa::path(
+    patch, path = "/destinations/{id}",
+    request_body = DestinationInput,
+    responses((status = 200, body = Destination)),
+)]
 async fn change(caller: Caller, body: Body) -> Answer<Json<Destination>> {
     caller.access.require(Right::Manage)?;
     caller.service.update_destination(&caller.access, caller.id()?, body.json()?, false).await?;
     one(caller).await
 }
 
+/// Delete a destination
+///
+/// Messages that wait for it are dropped. Needs View, and Manage settings and access.
+#[utoipa::path(delete, path = "/destinations/{id}", responses((status = 204)))]
 async fn delete(caller: Caller) -> Answer<StatusCode> {
     caller.service.delete_destination(&caller.access, caller.id()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
+/// Send a test
+///
+/// 422 with the cause if it did not arrive. Needs View and Edit monitors.
+#[utoipa::path(post, path = "/destinations/{id}/test", responses((status = 204)))]
 async fn test(caller: Caller) -> Answer<StatusCode> {
     caller.service.send_test(&caller.access, caller.id()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
+/// List the default destinations
+///
+/// Monitors tell these unless they have a list of their own. Needs View.
+#[utoipa::path(get, path = "/destinations/defaults", responses((status = 200, body = List<Destination>)))]
 async fn defaults(caller: Caller) -> Answer<Json<List<Destination>>> {
     Ok(Json(caller.page_of(among(&shown(&caller, &[]).await?, &caller.access.environment().destinations))?))
 }
 
+/// Set the default destinations
+///
+/// Needs View, and Manage settings and access.
+#[utoipa::path(
+    put, path = "/destinations/defaults",
+    request_body = Vec<DestinationInput>,
+    responses((status = 200, body = List<Destination>)),
+)]
 async fn set_defaults(caller: Caller, body: Body) -> Answer<Json<List<Destination>>> {
     caller.access.require(Right::Manage)?;
     let secrets =

@@ -3,7 +3,11 @@
 mod anomalies;
 mod backtests;
 mod credits;
+mod dango;
 mod destinations;
+mod document;
+mod lineage;
+mod metrics;
 mod monitors;
 mod orchestrators;
 mod pipelines;
@@ -14,20 +18,27 @@ mod runs;
 mod syncs;
 mod warehouses;
 
+use std::sync::Arc;
+
 use axum::{
     Json, Router,
     extract::State,
     http::StatusCode,
     routing::{any, get},
 };
-use serde_json::{Value, json};
+use serde::Serialize;
+use tidemark_app::Site;
 use tidemark_service::Service;
 use tower_http::decompression::RequestDecompressionLayer;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
-use self::problem::{Answer, Problem};
+use self::problem::Answer;
+pub use self::problem::Problem;
+use crate::bodies;
 
-pub fn router(service: Service) -> Router {
-    let environment = Router::new()
+pub fn router(site: Site) -> Router {
+    let environment = OpenApiRouter::new()
         .merge(syncs::routes())
         .merge(anomalies::routes())
         .merge(monitors::routes())
@@ -39,18 +50,38 @@ pub fn router(service: Service) -> Router {
         .merge(credits::routes())
         .merge(warehouses::routes())
         .merge(queries::routes());
-    Router::new()
-        .route("/healthz", get(health))
+    let (router, described) = OpenApiRouter::new()
         .nest("/api/v1/environments/{environment}", environment)
+        .merge(lineage::routes())
+        .merge(dango::routes())
+        .routes(routes!(health))
+        .routes(routes!(metrics::scrape))
+        .split_for_parts();
+    let document = Arc::new(document::completed(described));
+    let (service, shown) = (site.service.clone(), document.clone());
+    router
+        .route("/api/openapi.json", get(move || async move { Json((*document).clone()) }))
+        .route("/api/docs", get(move || async move { tidemark_app::api_reference(&site, shown).await }))
         .method_not_allowed_fallback(|| async {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "This address does not take that method.")
         })
         .route("/api/{*unknown}", any(|| async { Problem::new(StatusCode::NOT_FOUND, "The API has no such address.") }))
+        .layer(axum::middleware::from_fn_with_state(bodies::Room::new(request::LARGEST_BODY), bodies::in_turn))
         .layer(RequestDecompressionLayer::new().pass_through_unaccepted(true))
         .with_state(service)
 }
 
-async fn health(State(service): State<Service>) -> Answer<Json<Value>> {
+#[derive(Serialize, ToSchema)]
+struct Health {
+    /// Always `ok`.
+    status: &'static str,
+}
+
+/// Say whether the database answers
+///
+/// Needs no token.
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = Health)))]
+async fn health(State(service): State<Service>) -> Answer<Json<Health>> {
     service.check_health().await?;
-    Ok(Json(json!({ "status": "ok" })))
+    Ok(Json(Health { status: "ok" }))
 }

@@ -1,19 +1,17 @@
 use std::collections::BTreeMap;
 
-use axum::{
-    Json, Router,
-    http::StatusCode,
-    routing::{get, post},
-};
+use axum::{Json, http::StatusCode};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tidemark_core::{Check, Sensitivity, trend::Trend};
 use tidemark_service::{
-    BuiltIn, DestinationChoice, Error, MonitorPatch, MonitorSpec, MonitorState, MonitorStatus, MuteSpan, MuteTarget,
-    NewSecret, PastCheck, PipelineChoice, Service,
+    BuiltIn, DestinationChoice, DestinationInput, Error, MonitorPatch, MonitorSpec, MonitorState, MonitorStatus,
+    MuteSpan, MuteTarget, NewSecret, PastCheck, PipelineChoice, Service,
     store::{PipelineId, Right},
 };
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     destinations::{self, Destination},
@@ -21,16 +19,16 @@ use super::{
     request::{Body, Caller, List, from_json, present},
 };
 
-pub fn routes() -> Router<Service> {
-    Router::new()
-        .route("/monitors", get(list).post(create))
-        .route("/monitors/{slug}", get(one).patch(change).delete(delete))
-        .route("/monitors/{slug}/run", post(run))
-        .route("/monitors/{slug}/mute", post(mute))
-        .route("/monitors/{slug}/checks", get(checks))
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(list, create))
+        .routes(routes!(one, change, delete))
+        .routes(routes!(run))
+        .routes(routes!(mute))
+        .routes(routes!(checks))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Monitor {
     slug: String,
     name: String,
@@ -50,12 +48,14 @@ struct Monitor {
     cooldown_minutes: Option<i64>,
     each_connection: bool,
     /// How many connections a built-in monitor has in each state.
+    #[schema(value_type = BTreeMap<String, usize>)]
     connections: BTreeMap<MonitorState, usize>,
     #[serde(flatten)]
     custom: Option<Custom>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = CustomMonitor)]
 struct Custom {
     #[serde(flatten)]
     spec: MonitorSpec,
@@ -81,8 +81,7 @@ impl Referents {
 }
 
 async fn shown(caller: &Caller, referents: &Referents, status: MonitorStatus) -> Result<Monitor, Error> {
-    let connections = status.connection_counts();
-    let MonitorStatus { monitor, standing, .. } = status;
+    let MonitorStatus { monitor, standing, connections, .. } = status;
     let built_in = BuiltIn::of(monitor.kind);
     let custom = caller.service.custom_summary(&caller.access, &monitor).await?;
     let told = monitor.destinations.as_ref().unwrap_or(&caller.access.environment().destinations);
@@ -118,7 +117,8 @@ async fn by_slug(caller: &Caller, slug: &str, secrets: &[NewSecret]) -> Answer<J
 }
 
 /// A key that is left out stays as it is.
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
+#[schema(as = MonitorChanges)]
 struct Changes {
     slug: Option<String>,
     name: Option<String>,
@@ -129,6 +129,7 @@ struct Changes {
     sensitivity: Option<Option<Sensitivity>>,
     /// Null goes back to the environment's.
     #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<Vec<DestinationInput>>)]
     destinations: DestinationChoice,
     #[serde(default)]
     inherits_destinations: bool,
@@ -138,6 +139,7 @@ struct Changes {
     cooldown_minutes: Option<Option<i64>>,
     each_connection: Option<bool>,
     /// The keys of a custom monitor's definition.
+    #[schema(value_type = MonitorSpec)]
     #[serde(flatten)]
     definition: Map<String, Value>,
 }
@@ -180,6 +182,10 @@ pub fn spec_with(current: MonitorSpec, given: Map<String, Value>) -> Result<Moni
     from_json(merged)
 }
 
+/// List monitors
+///
+/// The six built-in ones come first. Needs View.
+#[utoipa::path(get, path = "/monitors", responses((status = 200, body = List<Monitor>)))]
 async fn list(caller: Caller) -> Answer<Json<List<Monitor>>> {
     let List { items, next } = caller.page_of(caller.service.monitors(&caller.access).await?)?;
     let referents = Referents::load(&caller, &[]).await?;
@@ -188,10 +194,18 @@ async fn list(caller: Caller) -> Answer<Json<List<Monitor>>> {
     Ok(Json(List { items, next }))
 }
 
+/// Read a monitor
+///
+/// Needs View.
+#[utoipa::path(get, path = "/monitors/{slug}", responses((status = 200, body = Monitor)))]
 async fn one(caller: Caller) -> Answer<Json<Monitor>> {
     by_slug(&caller, caller.param("slug"), &[]).await
 }
 
+/// Add a custom monitor
+///
+/// The slug is made from the name unless one is given. Needs View and Edit monitors.
+#[utoipa::path(post, path = "/monitors", request_body = Changes, responses((status = 201, body = Monitor)))]
 async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Monitor>)> {
     caller.access.require(Right::EditMonitors)?;
     let mut changes: Changes = body.json()?;
@@ -201,6 +215,11 @@ async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Monitor>
     Ok((StatusCode::CREATED, by_slug(&caller, &slug, &secrets).await?))
 }
 
+/// Change a monitor
+///
+/// Switching it off resolves its anomalies, and a change to what it measures starts a new baseline.
+/// Needs View and Edit monitors. A change of `pipeline` also needs Start and cancel runs.
+#[utoipa::path(patch, path = "/monitors/{slug}", request_body = Changes, responses((status = 200, body = Monitor)))]
 async fn change(caller: Caller, body: Body) -> Answer<Json<Monitor>> {
     caller.access.require(Right::EditMonitors)?;
     let Json(current) = by_slug(&caller, caller.param("slug"), &[]).await?;
@@ -220,17 +239,26 @@ async fn change(caller: Caller, body: Body) -> Answer<Json<Monitor>> {
     by_slug(&caller, &current.slug, &secrets).await
 }
 
+/// Delete a custom monitor
+///
+/// Its history and anomalies go with it. Needs Edit monitors.
+#[utoipa::path(delete, path = "/monitors/{slug}", responses((status = 204)))]
 async fn delete(caller: Caller) -> Answer<StatusCode> {
     caller.service.delete_monitor(&caller.access, caller.param("slug")).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
+/// Check a custom monitor now
+///
+/// Answers when the check is done. 409 if it is off, or if a check is under way, which another then follows.
+/// Needs View and Edit monitors.
+#[utoipa::path(post, path = "/monitors/{slug}/run", responses((status = 200, body = Monitor)))]
 async fn run(caller: Caller) -> Answer<Json<Monitor>> {
     caller.service.run_now(&caller.access, caller.param("slug")).await?;
     one(caller).await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Muting {
     /// Null unmutes.
@@ -239,6 +267,10 @@ struct Muting {
     connection: Option<String>,
 }
 
+/// Mute or unmute a monitor
+///
+/// With `connection`, a built-in monitor is muted there alone. Needs View and Review anomalies.
+#[utoipa::path(post, path = "/monitors/{slug}/mute", request_body = Muting, responses((status = 200, body = Monitor)))]
 async fn mute(caller: Caller, body: Body) -> Answer<Json<Monitor>> {
     caller.access.require(Right::Review)?;
     let Muting { span, connection } = body.json()?;
@@ -247,13 +279,17 @@ async fn mute(caller: Caller, body: Body) -> Answer<Json<Monitor>> {
     one(caller).await
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Checked {
     #[serde(flatten)]
     check: Check,
     error: Option<String>,
 }
 
+/// List a custom monitor's checks
+///
+/// Newest first. One that failed has the verdict `no_data` and its cause in `error`. Needs View.
+#[utoipa::path(get, path = "/monitors/{slug}/checks", responses((status = 200, body = List<Checked>)))]
 async fn checks(caller: Caller) -> Answer<Json<List<Checked>>> {
     let checks = caller.service.past_checks(&caller.access, caller.param("slug"), caller.rows_needed()?).await?;
     Ok(Json(caller.page_of(checks.into_iter().map(|PastCheck { check, error }| Checked { check, error }))?))

@@ -1,11 +1,13 @@
 use std::collections::BTreeMap;
 
-use axum::{Json, Router, http::StatusCode, routing::get};
+use axum::{Json, http::StatusCode};
 use serde::{Deserialize, Serialize};
 use tidemark_service::{
     CallSettings, Error, PipelineSummary, Service,
     store::{OrchestratorId, PipelineId, PipelineKind, Right},
 };
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     problem::Answer,
@@ -13,13 +15,11 @@ use super::{
     runs::Run,
 };
 
-pub fn routes() -> Router<Service> {
-    Router::new()
-        .route("/pipelines", get(list).post(create))
-        .route("/pipelines/{pipeline}", get(one).patch(change).delete(remove))
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new().routes(routes!(list, create)).routes(routes!(one, change, remove))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Pipeline {
     id: PipelineId,
     name: String,
@@ -35,7 +35,8 @@ struct Pipeline {
 }
 
 /// With masks, and only for those who may change it.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = HttpCall)]
 struct Call {
     method: String,
     url: String,
@@ -65,8 +66,9 @@ async fn shown(caller: &Caller, summary: PipelineSummary) -> Result<Pipeline, Er
 }
 
 /// A key that is left out stays as it is.
-#[derive(Default, PartialEq, Deserialize)]
+#[derive(Default, PartialEq, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = PipelineChanges)]
 struct Changes {
     name: Option<String>,
     price: Option<i64>,
@@ -111,6 +113,14 @@ async fn reply(caller: &Caller, id: PipelineId) -> Answer<Json<Pipeline>> {
     Ok(Json(shown(caller, caller.service.pipeline(&caller.access, id).await?).await?))
 }
 
+/// List pipelines
+///
+/// Needs View.
+#[utoipa::path(
+    get, path = "/pipelines",
+    params(("deployed" = Option<bool>, Query, description = "Only those that are, or are not, deployed.")),
+    responses((status = 200, body = List<Pipeline>)),
+)]
 async fn list(caller: Caller) -> Answer<Json<List<Pipeline>>> {
     let deployed: Option<bool> = caller.query("deployed")?;
     let all = caller.service.pipelines(&caller.access).await?.into_iter();
@@ -122,10 +132,18 @@ async fn list(caller: Caller) -> Answer<Json<List<Pipeline>>> {
     Ok(Json(List { items, next: page.next }))
 }
 
+/// Read a pipeline
+///
+/// Needs View.
+#[utoipa::path(get, path = "/pipelines/{pipeline}", responses((status = 200, body = Pipeline)))]
 async fn one(caller: Caller) -> Answer<Json<Pipeline>> {
     reply(&caller, addressed(&caller).await?).await
 }
 
+/// Add an HTTP call
+///
+/// Needs View, and Manage settings and access.
+#[utoipa::path(post, path = "/pipelines", request_body = Changes, responses((status = 201, body = Pipeline)))]
 async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Pipeline>)> {
     caller.access.require(Right::View)?;
     let settings = Changes::read(&caller, &body)?.applied_to(CallSettings::default());
@@ -133,6 +151,14 @@ async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Pipeline
     Ok((StatusCode::CREATED, reply(&caller, id).await?))
 }
 
+/// Change a pipeline
+///
+/// Of an orchestrator's pipeline, only `price` can change. Needs View, and Manage settings and access.
+#[utoipa::path(
+    patch, path = "/pipelines/{pipeline}",
+    request_body = Changes,
+    responses((status = 200, body = Pipeline)),
+)]
 async fn change(caller: Caller, body: Body) -> Answer<Json<Pipeline>> {
     let (service, access) = (&caller.service, &caller.access);
     let changes = Changes::read(&caller, &body)?;
@@ -147,6 +173,10 @@ async fn change(caller: Caller, body: Body) -> Answer<Json<Pipeline>> {
     reply(&caller, stored.id).await
 }
 
+/// Remove an HTTP call
+///
+/// It is no longer deployed, and its runs stay. Needs View, and Manage settings and access.
+#[utoipa::path(delete, path = "/pipelines/{pipeline}", responses((status = 204)))]
 async fn remove(caller: Caller) -> Answer<StatusCode> {
     caller.access.require(Right::Manage)?;
     caller.service.remove_call(&caller.access, addressed(&caller).await?).await?;

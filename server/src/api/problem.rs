@@ -10,12 +10,13 @@ use tidemark_service::Error;
 
 pub type Answer<T> = Result<T, Problem>;
 
-#[derive(Debug, Serialize)]
+/// An error, as RFC 9457 describes.
+#[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Problem {
     r#type: &'static str,
     title: &'static str,
-    status: u16,
-    detail: String,
+    pub(super) status: u16,
+    pub(super) detail: String,
     /// The field at fault, such as `[3].streams[0].rows`.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
@@ -32,7 +33,7 @@ impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let status = StatusCode::from_u16(error.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         if status.is_server_error() {
-            tracing::error!(%error, "a request failed");
+            error.log("a request failed");
         }
         if status == StatusCode::INTERNAL_SERVER_ERROR {
             return Self::new(status, "Tidemark ran into an error. The server's log has the cause.");

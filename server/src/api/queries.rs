@@ -1,8 +1,4 @@
-use axum::{
-    Json, Router,
-    http::StatusCode,
-    routing::{get, post},
-};
+use axum::{Json, http::StatusCode};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -11,20 +7,19 @@ use tidemark_service::{
     store::{QueryId, Right, WarehouseId},
     warehouse::Cell,
 };
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     problem::Answer,
     request::{Body, Caller, List},
 };
 
-pub fn routes() -> Router<Service> {
-    Router::new()
-        .route("/queries", get(list).post(create))
-        .route("/queries/{id}", get(one).patch(change).delete(delete))
-        .route("/queries/{id}/run", post(run))
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new().routes(routes!(list, create)).routes(routes!(one, change, delete)).routes(routes!(run))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Query {
     id: QueryId,
     name: String,
@@ -55,7 +50,7 @@ impl From<QueryInUse> for Query {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Column {
     name: String,
     r#type: String,
@@ -67,9 +62,10 @@ impl Column {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Rows {
     columns: Vec<Column>,
+    #[schema(value_type = Vec<Vec<Value>>)]
     rows: Vec<Vec<Cell>>,
     truncated: bool,
     seconds: f64,
@@ -96,19 +92,29 @@ pub async fn named_warehouse(caller: &Caller, named: &Value) -> Result<Warehouse
 }
 
 /// A key that is left out stays as it is.
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = QueryChanges)]
 struct Changes {
     name: Option<String>,
+    /// Its name, or its id as a number.
     #[serde(default)]
     warehouse: Value,
     sql: Option<String>,
 }
 
+/// List saved queries
+///
+/// Needs View.
+#[utoipa::path(get, path = "/queries", responses((status = 200, body = List<Query>)))]
 async fn list(caller: Caller) -> Answer<Json<List<Query>>> {
     Ok(Json(caller.page_of(caller.service.queries_in_use(&caller.access).await?.into_iter().map(Query::from))?))
 }
 
+/// Save a query
+///
+/// Needs Write and run SQL.
+#[utoipa::path(post, path = "/queries", request_body = Changes, responses((status = 201, body = Query)))]
 async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Query>)> {
     caller.access.require(Right::Sql)?;
     let Changes { name, warehouse, sql } = body.json()?;
@@ -117,10 +123,19 @@ async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Query>)>
     Ok((StatusCode::CREATED, Json(caller.service.create_query(&caller.access, draft).await?.into())))
 }
 
+/// Read a saved query
+///
+/// Needs View.
+#[utoipa::path(get, path = "/queries/{id}", responses((status = 200, body = Query)))]
 async fn one(caller: Caller) -> Answer<Json<Query>> {
     Ok(Json(caller.service.saved_query(&caller.access, caller.id()?).await?.into()))
 }
 
+/// Change a saved query
+///
+/// Other SQL or another warehouse starts its monitors' baselines anew, and then needs Edit monitors too.
+/// Needs Write and run SQL.
+#[utoipa::path(patch, path = "/queries/{id}", request_body = Changes, responses((status = 200, body = Query)))]
 async fn change(caller: Caller, body: Body) -> Answer<Json<Query>> {
     caller.access.require(Right::Sql)?;
     let saved = caller.service.saved_query(&caller.access, caller.id()?).await?.query;
@@ -130,11 +145,24 @@ async fn change(caller: Caller, body: Body) -> Answer<Json<Query>> {
     Ok(Json(caller.service.update_query(&caller.access, saved.id, draft).await?.into()))
 }
 
+/// Delete a saved query
+///
+/// 409, naming them, while monitors use it. Needs Write and run SQL.
+#[utoipa::path(delete, path = "/queries/{id}", responses((status = 204)))]
 async fn delete(caller: Caller) -> Answer<StatusCode> {
     caller.service.delete_query(&caller.access, caller.id()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
+/// Run a saved query
+///
+/// `{{now}}` is the present time. 422 if the SQL fails, and 503 while another process writes a DuckDB file.
+/// Needs Write and run SQL.
+#[utoipa::path(
+    post, path = "/queries/{id}/run",
+    params(("limit" = Option<usize>, Query, description = "The most rows to give: 100 by default, at most 1,000.")),
+    responses((status = 200, body = Rows)),
+)]
 async fn run(caller: Caller) -> Answer<Json<Rows>> {
     caller.access.require(Right::Sql)?;
     let saved = caller.service.saved_query(&caller.access, caller.id()?).await?.query;

@@ -7,15 +7,19 @@ use axum::{
     http::{HeaderMap, StatusCode, header, request::Parts},
 };
 use futures::StreamExt;
+use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use tidemark_connectors::reports::ReportError;
 use tidemark_service::{
     Access, Actor, Error, Service,
-    store::{Page, Paging},
+    store::{Page, Paging, Right},
 };
 
 use super::problem::{Answer, Problem};
 
-const LARGEST_BODY: usize = 20 << 20;
+pub const LARGEST_BODY: usize = 20 << 20;
+/// Parsed whole, JSON can take ninety times its size.
+const LARGEST_SETTINGS: usize = 1 << 20;
 /// A client that is cut off while sending sees a broken pipe, not our answer, so this much more is read and dropped.
 const LARGEST_BODY_HEARD_OUT: usize = 5 * LARGEST_BODY;
 const DEFAULT_LIMIT: usize = 100;
@@ -42,6 +46,21 @@ impl FromRequestParts<Service> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> Answer<Self> {
         Self::enter(bearer(service, &parts.headers).await?, parts, service).await
+    }
+}
+
+/// For a sender that can be given nothing but a URL, so its token may be the parameter `token`.
+pub struct CallerByUrl(pub Caller);
+
+impl FromRequestParts<Service> for CallerByUrl {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Answer<Self> {
+        let actor = match find(&query_of(parts), "token") {
+            Some(token) => service.bearer(token).await?,
+            None => bearer(service, &parts.headers).await?,
+        };
+        Caller::enter(actor, parts, service).await.map(Self)
     }
 }
 
@@ -110,7 +129,7 @@ impl Caller {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, utoipa::ToSchema)]
 pub struct List<T> {
     pub items: Vec<T>,
     /// Pass it as `cursor` for the next page.
@@ -155,7 +174,23 @@ impl<S: Send + Sync> FromRequest<S> for Body {
 }
 
 impl Body {
+    /// Reads a report, which may take long enough to hold up other requests.
+    pub async fn report<T: Send + 'static>(
+        self,
+        caller: &Caller,
+        parse: impl FnOnce(&[u8], Timestamp) -> Result<T, ReportError> + Send + 'static,
+    ) -> Result<T, Error> {
+        caller.access.require(Right::Report)?;
+        let now = caller.service.now();
+        let parsed = tokio::task::spawn_blocking(move || parse(&self.0, now)).await;
+        Ok(parsed.map_err(|error| Error::Internal(error.to_string()))??)
+    }
+
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        if self.0.len() > LARGEST_SETTINGS {
+            let cause = "This call's body is at most 1 MB, and any SQL in it at most 64 KB.".to_owned();
+            return Err(Error::TooLarge { field: String::new(), cause });
+        }
         let value: serde_json::Value = serde_json::from_slice(&self.0)
             .map_err(|cause| Error::invalid("", format!("The body is not JSON: {cause}")))?;
         from_json(value)

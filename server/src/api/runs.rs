@@ -1,14 +1,12 @@
-use axum::{
-    Json, Router,
-    http::StatusCode,
-    routing::{get, post},
-};
+use axum::{Json, http::StatusCode};
 use jiff::Timestamp;
 use serde::Serialize;
 use tidemark_service::{
     NamedRun, Service,
     store::{self, AnomalyId, PipelineId, Right, RunId, RunStatus},
 };
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     pipelines::addressed,
@@ -16,15 +14,15 @@ use super::{
     request::{Caller, List},
 };
 
-pub fn routes() -> Router<Service> {
-    Router::new()
-        .route("/pipelines/{pipeline}/runs", get(of_pipeline).post(start))
-        .route("/runs", get(list))
-        .route("/runs/{id}", get(one))
-        .route("/runs/{id}/cancel", post(cancel))
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(of_pipeline, start))
+        .routes(routes!(list))
+        .routes(routes!(one))
+        .routes(routes!(cancel))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Run {
     id: RunId,
     /// Its name.
@@ -74,7 +72,8 @@ impl Run {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = RunWithOutput)]
 struct WithOutput {
     #[serde(flatten)]
     run: Run,
@@ -86,25 +85,53 @@ async fn page(caller: &Caller, pipeline: Option<PipelineId>) -> Answer<Json<List
     Ok(Json(List::of(runs, |run| Run::named(caller, run))))
 }
 
+/// List runs
+///
+/// Newest first. Needs View.
+#[utoipa::path(
+    get, path = "/runs",
+    params(("status" = Option<RunStatus>, Query, description = "Only those that stand so.")),
+    responses((status = 200, body = List<Run>)),
+)]
 async fn list(caller: Caller) -> Answer<Json<List<Run>>> {
     page(&caller, None).await
 }
 
+/// List a pipeline's runs
+///
+/// Newest first. Needs View.
+#[utoipa::path(
+    get, path = "/pipelines/{pipeline}/runs",
+    params(("status" = Option<RunStatus>, Query, description = "Only those that stand so.")),
+    responses((status = 200, body = List<Run>)),
+)]
 async fn of_pipeline(caller: Caller) -> Answer<Json<List<Run>>> {
     page(&caller, Some(addressed(&caller).await?)).await
 }
 
+/// Read a run, with its output
+///
+/// Needs View.
+#[utoipa::path(get, path = "/runs/{id}", responses((status = 200, body = WithOutput)))]
 async fn one(caller: Caller) -> Answer<Json<WithOutput>> {
     let run = Run::named(&caller, caller.service.run(&caller.access, caller.id()?).await?);
     Ok(Json(WithOutput { output: caller.service.run_output(&caller.access, run.id).await?, run }))
 }
 
+/// Start a pipeline
+///
+/// 409 if it is not deployed, or credits are short. Needs Start and cancel runs.
+#[utoipa::path(post, path = "/pipelines/{pipeline}/runs", responses((status = 201, body = Run)))]
 async fn start(caller: Caller) -> Answer<(StatusCode, Json<Run>)> {
     caller.access.require(Right::Runs)?;
     let run = caller.service.start_run(&caller.access, addressed(&caller).await?).await?;
     Ok((StatusCode::CREATED, Json(Run::named(&caller, run))))
 }
 
+/// Cancel a run
+///
+/// Asks it to stop; its `status` follows. 409 if it has ended. Needs Start and cancel runs.
+#[utoipa::path(post, path = "/runs/{id}/cancel", responses((status = 200, body = Run)))]
 async fn cancel(caller: Caller) -> Answer<Json<Run>> {
     Ok(Json(Run::named(&caller, caller.service.cancel_run(&caller.access, caller.id()?).await?)))
 }

@@ -1,43 +1,132 @@
+//! Sync reports, in Tidemark's own format and in those of dlt, dbt and Airbyte.
+
 use axum::{
-    Json, Router,
+    Json,
     http::StatusCode,
     response::{IntoResponse, Response},
-    routing::post,
 };
 use serde::Serialize;
-use tidemark_connectors::reports;
-use tidemark_service::{Error, Service, store::Right};
+use tidemark_connectors::reports::{self, airbyte, dbt, dlt};
+use tidemark_core::report::SyncReport;
+use tidemark_service::{Error, Service, store::NamedAnomaly};
+use utoipa::{IntoParams, IntoResponses, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     anomalies::Anomaly,
     problem::Answer,
-    request::{Body, Caller},
+    request::{Body, Caller, CallerByUrl},
 };
 
-pub fn routes() -> Router<Service> {
-    Router::new().route("/syncs", post(report))
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(report))
+        .routes(routes!(from_dlt))
+        .routes(routes!(from_dbt))
+        .routes(routes!(from_airbyte))
 }
 
-#[derive(Serialize)]
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Patience {
+    /// Answer 200 with the anomalies that this request opened, so that a loader can stop itself.
+    wait: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
 struct Accepted {
     accepted: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Judged {
     anomalies: Vec<Anomaly>,
 }
 
-async fn report(caller: Caller, Body(body): Body) -> Answer<Response> {
-    caller.access.require(Right::Report)?;
-    let (wait, now) = (caller.query("wait")?.unwrap_or(false), caller.service.now());
-    let parsed = tokio::task::spawn_blocking(move || reports::parse(&body, now)).await;
-    let syncs = parsed.map_err(|error| Error::Internal(error.to_string()))?.map_err(Error::from)?;
-    let accepted = syncs.len();
-    let opened = caller.service.report_syncs(&caller.access, syncs).await?;
-    Ok(match wait {
-        true => Json(Judged { anomalies: opened.into_iter().map(|found| Anomaly::new(&caller, found)).collect() })
-            .into_response(),
-        false => (StatusCode::ACCEPTED, Json(Accepted { accepted })).into_response(),
-    })
+#[derive(IntoResponses)]
+enum Receipt {
+    /// Stored and judged, with `wait`
+    #[response(status = 200)]
+    Judged(#[to_schema] Judged),
+    /// Stored and judged
+    #[response(status = 202)]
+    Accepted(#[to_schema] Accepted),
+}
+
+impl Patience {
+    fn of(caller: &Caller) -> Result<Self, Error> {
+        Ok(Self { wait: caller.query("wait")? })
+    }
+
+    fn receipt(self, caller: &Caller, accepted: usize, opened: Vec<NamedAnomaly>) -> Receipt {
+        match self.wait {
+            Some(true) => Receipt::Judged(Judged { anomalies: Anomaly::all(caller, opened) }),
+            _ => Receipt::Accepted(Accepted { accepted }),
+        }
+    }
+}
+
+impl IntoResponse for Receipt {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Judged(judged) => Json(judged).into_response(),
+            Self::Accepted(accepted) => (StatusCode::ACCEPTED, Json(accepted)).into_response(),
+        }
+    }
+}
+
+/// Report syncs
+///
+/// One report or an array, plain or gzipped. One bad report refuses them all, and sending one again does no harm.
+/// Needs Report syncs.
+#[utoipa::path(post, path = "/syncs", params(Patience), request_body = Vec<SyncReport>, responses(Receipt))]
+async fn report(caller: Caller, body: Body) -> Answer<Receipt> {
+    let syncs = body.report(&caller, reports::parse).await?;
+    let (patience, count) = (Patience::of(&caller)?, syncs.len());
+    Ok(patience.receipt(&caller, count, caller.service.report_syncs(&caller.access, syncs).await?))
+}
+
+/// Report a dlt run
+///
+/// The body is `pipeline.last_trace.asdict()`. Needs Report syncs.
+#[utoipa::path(
+    post, path = "/syncs/dlt",
+    params(Patience, ("connection" = Option<String>, Query, description = "In place of the pipeline's name.")),
+    request_body = Value,
+    responses(Receipt),
+)]
+async fn from_dlt(caller: Caller, body: Body) -> Answer<Receipt> {
+    let (patience, connection) = (Patience::of(&caller)?, caller.query::<String>("connection")?);
+    let trace = body.report(&caller, move |body, now| dlt::parse(body, connection.as_deref(), now)).await?;
+    Ok(patience.receipt(&caller, 1, caller.service.report_dlt(&caller.access, trace).await?))
+}
+
+/// Report a dbt command
+///
+/// The body is `run_results.json`. Needs Report syncs.
+#[utoipa::path(
+    post, path = "/syncs/dbt",
+    params(Patience, ("connection" = Option<String>, Query, description = "In place of `dbt-COMMAND-PROJECT`.")),
+    request_body = Value,
+    responses(Receipt),
+)]
+async fn from_dbt(caller: Caller, body: Body) -> Answer<Receipt> {
+    let (patience, connection) = (Patience::of(&caller)?, caller.query::<String>("connection")?);
+    let sync = body.report(&caller, move |body, now| dbt::parse(body, connection.as_deref(), now)).await?;
+    Ok(patience.receipt(&caller, 1, caller.service.report_syncs(&caller.access, vec![sync]).await?))
+}
+
+/// Take an Airbyte notification
+///
+/// Those that tell of neither a finished sync nor a schema change are accepted and ignored. Needs Report syncs.
+#[utoipa::path(
+    post, path = "/syncs/airbyte",
+    params(Patience, ("token" = Option<String>, Query, description = "In place of the header, which Airbyte cannot send.")),
+    request_body = Value,
+    responses(Receipt),
+)]
+async fn from_airbyte(CallerByUrl(caller): CallerByUrl, body: Body) -> Answer<Receipt> {
+    let message = body.report(&caller, airbyte::parse).await?;
+    let (patience, count) = (Patience::of(&caller)?, usize::from(message != airbyte::Message::Other));
+    Ok(patience.receipt(&caller, count, caller.service.report_airbyte(&caller.access, message).await?))
 }

@@ -1,15 +1,13 @@
-use axum::{
-    Json, Router,
-    http::StatusCode,
-    routing::{get, post},
-};
+use axum::{Json, http::StatusCode};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tidemark_core::named_enum;
 use tidemark_service::{
     Error, PASSWORD_MASK, POSTGRES_PORT, Password, Service, WarehouseInUse, WarehouseSettings, parse_postgres_url,
     store::{self, Address, QueryId, Right, TlsMode, WarehouseId},
 };
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     problem::Answer,
@@ -17,17 +15,17 @@ use super::{
     request::{Body, Caller, List, present},
 };
 
-pub fn routes() -> Router<Service> {
-    Router::new()
-        .route("/warehouses", get(list).post(create))
-        .route("/warehouses/test", post(test_unsaved))
-        .route("/warehouses/{id}", get(one).patch(change).delete(delete))
-        .route("/warehouses/{id}/test", post(test))
-        .route("/warehouses/{id}/tables", get(tables))
-        .route("/warehouses/{id}/query", post(query))
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(list, create))
+        .routes(routes!(test_unsaved))
+        .routes(routes!(one, change, delete))
+        .routes(routes!(test))
+        .routes(routes!(tables))
+        .routes(routes!(query))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Warehouse {
     id: WarehouseId,
     name: String,
@@ -56,7 +54,7 @@ impl From<WarehouseInUse> for Warehouse {
 }
 
 named_enum! {
-    enum Kind {
+    enum WarehouseKind {
         DuckDb = "duckdb",
         Folder = "folder",
         Postgres = "postgres",
@@ -64,11 +62,12 @@ named_enum! {
 }
 
 /// A key that is left out stays as it is.
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = WarehouseChanges)]
 struct Changes {
     name: Option<String>,
-    kind: Option<Kind>,
+    kind: Option<WarehouseKind>,
     path: Option<String>,
     /// Stands for the keys below it, any of which overrides its part.
     url: Option<String>,
@@ -83,10 +82,13 @@ struct Changes {
     time_limit_seconds: Option<i64>,
     // What a reply holds besides, so that one can be sent back.
     #[serde(rename = "id")]
+    #[schema(ignore)]
     _id: Option<Value>,
     #[serde(rename = "queries")]
+    #[schema(ignore)]
     _queries: Option<Value>,
     #[serde(rename = "monitors")]
+    #[schema(ignore)]
     _monitors: Option<Value>,
 }
 
@@ -109,9 +111,9 @@ impl Changes {
 
     fn address(&self, base: Option<&Address>) -> Result<Address, Error> {
         let kind = self.kind.or(base.map(|base| match base {
-            Address::DuckDb { .. } => Kind::DuckDb,
-            Address::Folder { .. } => Kind::Folder,
-            Address::Postgres { .. } => Kind::Postgres,
+            Address::DuckDb { .. } => WarehouseKind::DuckDb,
+            Address::Folder { .. } => WarehouseKind::Folder,
+            Address::Postgres { .. } => WarehouseKind::Postgres,
         }));
         let kind = kind.ok_or_else(|| Error::invalid("kind", "Give one of duckdb, folder, postgres."))?;
         if let Some(key) = self.key_foreign_to(kind) {
@@ -127,9 +129,9 @@ impl Changes {
             _ => ("", POSTGRES_PORT, "", "", TlsMode::default()),
         };
         Ok(match kind {
-            Kind::DuckDb => Address::DuckDb { path: text(&self.path, path) },
-            Kind::Folder => Address::Folder { path: text(&self.path, path) },
-            Kind::Postgres => Address::Postgres {
+            WarehouseKind::DuckDb => Address::DuckDb { path: text(&self.path, path) },
+            WarehouseKind::Folder => Address::Folder { path: text(&self.path, path) },
+            WarehouseKind::Postgres => Address::Postgres {
                 host: text(&self.host, host),
                 port: self.port.unwrap_or(port),
                 database: text(&self.database, database),
@@ -139,8 +141,8 @@ impl Changes {
         })
     }
 
-    fn key_foreign_to(&self, kind: Kind) -> Option<&'static str> {
-        if kind == Kind::Postgres {
+    fn key_foreign_to(&self, kind: WarehouseKind) -> Option<&'static str> {
+        if kind == WarehouseKind::Postgres {
             return self.path.as_ref().map(|_| "path");
         }
         let given = [
@@ -166,59 +168,109 @@ async fn changed_settings(caller: &Caller, body: &Body) -> Result<WarehouseSetti
     body.json::<Changes>()?.applied_to(Some(&stored))
 }
 
+/// List warehouses
+///
+/// Needs Manage settings and access.
+#[utoipa::path(get, path = "/warehouses", responses((status = 200, body = List<Warehouse>)))]
 async fn list(caller: Caller) -> Answer<Json<List<Warehouse>>> {
     Ok(Json(caller.page_of(caller.service.warehouses(&caller.access).await?.into_iter().map(Warehouse::from))?))
 }
 
+/// Add a warehouse
+///
+/// The name of a deleted one resumes its queries and monitors. Needs Manage settings and access.
+#[utoipa::path(post, path = "/warehouses", request_body = Changes, responses((status = 201, body = Warehouse)))]
 async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Warehouse>)> {
     let created = caller.service.create_warehouse(&caller.access, new_settings(&caller, &body)?).await?;
     Ok((StatusCode::CREATED, Json(created.into())))
 }
 
+/// Read a warehouse
+///
+/// Needs Manage settings and access.
+#[utoipa::path(get, path = "/warehouses/{id}", responses((status = 200, body = Warehouse)))]
 async fn one(caller: Caller) -> Answer<Json<Warehouse>> {
     Ok(Json(caller.service.warehouse(&caller.access, caller.id()?).await?.into()))
 }
 
+/// Change a warehouse
+///
+/// The stored password stays unless the host or port changes. Needs Manage settings and access.
+#[utoipa::path(patch, path = "/warehouses/{id}", request_body = Changes, responses((status = 200, body = Warehouse)))]
 async fn change(caller: Caller, body: Body) -> Answer<Json<Warehouse>> {
     let settings = changed_settings(&caller, &body).await?;
     Ok(Json(caller.service.update_warehouse(&caller.access, caller.id()?, settings).await?.into()))
 }
 
+/// Delete a warehouse
+///
+/// Its queries and monitors pause. Needs Manage settings and access.
+#[utoipa::path(delete, path = "/warehouses/{id}", responses((status = 204)))]
 async fn delete(caller: Caller) -> Answer<StatusCode> {
     caller.service.delete_warehouse(&caller.access, caller.id()?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn test_unsaved(caller: Caller, body: Body) -> Answer<Json<Value>> {
-    let tables = caller.service.test_warehouse(&caller.access, None, Some(new_settings(&caller, &body)?)).await?;
-    Ok(Json(json!({ "tables": tables })))
+#[derive(Serialize, ToSchema)]
+#[schema(as = WarehouseTest)]
+struct Tested {
+    tables: usize,
 }
 
-/// A body holds changes to try without saving them.
-async fn test(caller: Caller, body: Body) -> Answer<Json<Value>> {
+/// Try a warehouse without saving it
+///
+/// 422 with the cause if it cannot be read. Needs Manage settings and access.
+#[utoipa::path(post, path = "/warehouses/test", request_body = Changes, responses((status = 200, body = Tested)))]
+async fn test_unsaved(caller: Caller, body: Body) -> Answer<Json<Tested>> {
+    let tables = caller.service.test_warehouse(&caller.access, None, Some(new_settings(&caller, &body)?)).await?;
+    Ok(Json(Tested { tables }))
+}
+
+/// Try a stored warehouse
+///
+/// A body holds changes to try without saving them. Needs Manage settings and access.
+#[utoipa::path(
+    post, path = "/warehouses/{id}/test",
+    request_body = Option<Changes>,
+    responses((status = 200, body = Tested)),
+)]
+async fn test(caller: Caller, body: Body) -> Answer<Json<Tested>> {
     let settings = if body.0.is_empty() { None } else { Some(changed_settings(&caller, &body).await?) };
     let tables = caller.service.test_warehouse(&caller.access, Some(caller.id()?), settings).await?;
-    Ok(Json(json!({ "tables": tables })))
+    Ok(Json(Tested { tables }))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 struct Table {
     name: String,
     columns: Vec<Column>,
 }
 
+/// List a warehouse's tables and columns
+///
+/// Needs Write and run SQL.
+#[utoipa::path(get, path = "/warehouses/{id}/tables", responses((status = 200, body = List<Table>)))]
 async fn tables(caller: Caller) -> Answer<Json<List<Table>>> {
     let catalog = caller.service.catalog(&caller.access, caller.id()?).await?;
     let tables = catalog.into_iter().map(|table| Table { name: table.name, columns: Column::all(table.columns) });
     Ok(Json(caller.page_of(tables)?))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Statement {
     sql: String,
 }
 
+/// Run SQL
+///
+/// 422 if it fails, and 503 while another process writes a DuckDB file. Needs Write and run SQL.
+#[utoipa::path(
+    post, path = "/warehouses/{id}/query",
+    params(("limit" = Option<usize>, Query, description = "The most rows to give: 100 by default, at most 1,000.")),
+    request_body = Statement,
+    responses((status = 200, body = Rows)),
+)]
 async fn query(caller: Caller, body: Body) -> Answer<Json<Rows>> {
     caller.access.require(Right::Sql)?;
     let Statement { sql } = body.json()?;

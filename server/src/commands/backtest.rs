@@ -1,7 +1,7 @@
 //! `tidemark backtest FILE`: judges a file's series as a monitor would have, with no server.
 
 use std::{
-    io::{self, BufWriter, Write},
+    io::{self, Write},
     path::PathBuf,
 };
 
@@ -12,6 +12,8 @@ use tidemark_core::{
     Backtest, BacktestAnomaly, Check, Direction, Ending, Judge, Rule, RuleName, Sensitivity, Verdict, backtest, words,
 };
 use tidemark_warehouse::series_file::{self, DateOrder, Decimal, Encoding};
+
+use super::terminal;
 
 const FILE_HEADING: &str = "Reading the file";
 
@@ -94,12 +96,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     let result = backtest(&judge, series);
 
-    let mut out = BufWriter::new(io::stdout().lock());
-    let printed = if args.json { print_json(&mut out, &result.checks) } else { print_table(&mut out, &judge, &result) };
-    match printed.and_then(|()| out.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        printed => printed.context("cannot write the result"),
-    }
+    terminal::print(|out| if args.json { print_json(out, &result.checks) } else { print_table(out, &judge, &result) })
 }
 
 /// One point a line, so that `grep` and `diff` work on it too.
@@ -127,7 +124,10 @@ fn print_table(out: &mut impl Write, judge: &Judge, result: &Backtest) -> io::Re
     if !result.anomalies.is_empty() {
         let heading = ["Started", "Value", "Expected", "Change", "Points", "Outcome"].map(String::from);
         let anomalies = result.anomalies.iter().map(|anomaly| anomaly_row(anomaly, when));
-        print_columns(out, &[heading].into_iter().chain(anomalies).collect::<Vec<_>>())?;
+        let rows: Vec<_> = [heading].into_iter().chain(anomalies).collect();
+        for line in terminal::columns(&rows, [false, true, false, true, true, false]) {
+            writeln!(out, "{line}")?;
+        }
         writeln!(out)?;
     }
 
@@ -180,20 +180,4 @@ fn anomaly_row(anomaly: &BacktestAnomaly, when: impl Fn(Timestamp) -> String) ->
         words::number(anomaly.points as f64),
         outcome,
     ]
-}
-
-/// Figures are flush right. A column with nothing under its heading is left out.
-fn print_columns(out: &mut impl Write, rows: &[[String; 6]]) -> io::Result<()> {
-    const IS_FIGURE: [bool; 6] = [false, true, false, true, true, false];
-    let columns: Vec<_> = (0..IS_FIGURE.len())
-        .filter(|&column| rows.iter().skip(1).any(|row| !row[column].is_empty()))
-        .map(|column| (column, rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()))
-        .collect();
-    for row in rows {
-        let padded = |&(column, width): &(usize, usize)| {
-            if IS_FIGURE[column] { format!("{:>width$}", row[column]) } else { format!("{:<width$}", row[column]) }
-        };
-        writeln!(out, "{}", columns.iter().map(padded).collect::<Vec<_>>().join("  ").trim_end())?;
-    }
-    Ok(())
 }

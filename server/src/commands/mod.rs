@@ -1,7 +1,12 @@
 mod accounts;
 mod backtest;
+mod backup;
 mod demo;
+mod import;
+mod monitor;
+mod report;
 mod serve;
+mod terminal;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -30,6 +35,8 @@ pub struct Cli {
 enum Command {
     /// Try Tidemark on a generated online shop, without touching your data
     Demo(demo::Args),
+    #[command(name = demo::resync::COMMAND, hide = true)]
+    DemoResync,
     /// Run the web app, the API and the monitors
     Serve(serve::Args),
     /// Manage people
@@ -40,15 +47,37 @@ enum Command {
     Token(accounts::Token),
     /// Show where a rule would have alerted on a CSV or Parquet file
     Backtest(backtest::Args),
+    /// Work with custom monitors
+    #[command(subcommand)]
+    Monitor(monitor::Command),
+    /// The same as `monitor run`
+    Analyze(monitor::Args),
+    /// Bring in another tool's monitors and history
+    #[command(subcommand)]
+    Import(import::Command),
+    /// Copy the SQLite database and the encryption key to one file, even while the server runs
+    Backup(backup::Backup),
+    /// Put a backup in the data folder, with the server stopped
+    Restore(backup::Restore),
+    /// Send a loader's report to a server, or run a command and report how it went
+    Report(report::Args),
 }
 
 #[tokio::main]
 pub async fn run(Cli { command, storage, pipelines, .. }: Cli) -> Result<ExitCode> {
     match command {
         Command::Demo(args) => demo::run(args, &storage).await?,
+        Command::DemoResync => demo::resync::run().await?,
         Command::Serve(args) => serve::run(args, &storage, pipelines).await?,
         Command::User(user) => accounts::user(user, &storage).await?,
         Command::Token(token) => accounts::token(token, &storage).await?,
+        Command::Report(args) => return report::run(args).await,
+        Command::Monitor(monitor::Command::Run(args)) | Command::Analyze(args) => {
+            return monitor::run(args, storage).await;
+        }
+        Command::Import(import::Command::Dango(args)) => import::dango(args, storage).await?,
+        Command::Backup(args) => backup::backup(args, &storage).await?,
+        Command::Restore(args) => backup::restore(args, &storage).await?,
         Command::Backtest(args) => backtest::run(args)?,
     }
     Ok(ExitCode::SUCCESS)

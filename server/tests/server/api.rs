@@ -90,3 +90,24 @@ async fn another_environment_looks_like_none_at_all() {
     hidden.assert_problem(404, "production");
     assert_eq!(hidden.body, list("nowhere").await.body.replace("nowhere", "production"));
 }
+
+#[tokio::test]
+async fn the_openapi_document_is_whole_and_each_of_its_operations_exists() {
+    let install = Install::new().await;
+    let server = install.serve().await;
+    let answer = send(server.request(Method::GET, "/api/openapi.json")).await;
+    let (document, page) = (answer.json(200), send(server.request(Method::GET, "/api/docs")).await.body);
+
+    for reference in answer.body.split(r##""$ref":"#"##).skip(1).map(|rest| rest.split('"').next().unwrap()) {
+        assert!(document.pointer(reference).is_some(), "{reference} is not defined");
+    }
+    for (path, operations) in document["paths"].as_object().unwrap() {
+        for (method, operation) in operations.as_object().unwrap() {
+            assert!(page.contains(operation["operationId"].as_str().unwrap()), "{method} {path} is not on the page");
+            let address = path.replace(['{', '}'], "");
+            let status = send(server.request(method.to_uppercase().parse().unwrap(), &address)).await.status;
+            assert_eq!(status, if path == "/healthz" { 200 } else { 401 }, "{method} {path}");
+        }
+    }
+    assert!(!page.contains("src=\"http") && !page.contains("href=\"http"));
+}

@@ -26,6 +26,10 @@ impl Install {
         Self(Scratch::new(backend).await)
     }
 
+    pub fn at(database_url: String) -> Self {
+        Self(Scratch { location: Location::Url(database_url), folder: tempfile::tempdir().unwrap() })
+    }
+
     /// Where its commands run.
     pub fn folder(&self) -> &Path {
         self.0.folder.path()
@@ -78,6 +82,11 @@ impl Install {
         self.start(self.command("serve --listen 127.0.0.1:0")).await
     }
 
+    /// Its destinations and pipelines may be on loopback.
+    pub async fn serve_with(&self, arguments: &str) -> Server {
+        self.start(self.command(&format!("serve --listen 127.0.0.1:0 --allow-network 127.0.0.1 {arguments}"))).await
+    }
+
     /// Runs a command that serves, and waits until it listens.
     pub async fn start(&self, mut command: Command) -> Server {
         let token = self.token("admin").await;
@@ -86,7 +95,8 @@ impl Install {
         let mut process = command.stdout(output()).stderr(output()).spawn().unwrap();
         for _ in 0..3000 {
             let printed = fs::read_to_string(&log).unwrap();
-            if let Some((address, _)) = printed.split_once("listening on ").and_then(|(_, rest)| rest.split_once('\n'))
+            if let Some((address, _)) =
+                printed.split_once("listening on ").and_then(|(_, rest)| rest.split_once(['\n', '"']))
             {
                 #[expect(deprecated, reason = "the client needs a provider, though it speaks plain HTTP")]
                 rustls::crypto::ring::default_provider().install_default().ok();
@@ -119,6 +129,23 @@ impl Server {
     /// As `kill -9` does.
     pub async fn kill(mut self) {
         self.process.kill().await.unwrap();
+    }
+
+    /// Sends SIGTERM, and waits for the end.
+    #[cfg(unix)]
+    pub async fn terminate(&mut self) -> std::process::ExitStatus {
+        use rustix::process::{Pid, Signal, kill_process};
+        kill_process(Pid::from_raw(self.process.id().unwrap().cast_signed()).unwrap(), Signal::TERM).unwrap();
+        self.process.wait().await.unwrap()
+    }
+
+    /// Asks until the answer meets the condition.
+    pub async fn get_once(&self, path: &str, condition: impl Fn(&Value) -> bool) -> Value {
+        let met = async || {
+            let answer = send(self.call(Method::GET, path)).await;
+            (answer.status == 200).then(|| answer.json(200)).filter(&condition)
+        };
+        eventually(path, met).await
     }
 
     /// Carries no credentials, and follows no redirect.
@@ -187,4 +214,19 @@ impl Answer {
         assert_eq!((self.header("content-type"), &problem["status"]), ("application/problem+json", &status.into()));
         assert!(problem["detail"].as_str().unwrap().contains(cause), "{problem} does not name {cause:?}");
     }
+}
+
+pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    for _ in 0..1800 {
+        if let Some(found) = look().await {
+            return found;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    panic!("{what} never came to what was expected");
+}
+
+/// The given field of each item of a list.
+pub fn each(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
 }

@@ -1,25 +1,14 @@
 //! Commands from the settings file, through the API and the pages.
 
-use std::{fs, time::Duration};
+use std::fs;
 
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::install::{Install, Server, send};
+use crate::install::{Install, send};
 
 fn pipeline(name: &str, script: &str) -> String {
     format!("[[pipelines]]\nname = {name:?}\nenvironment = 'production'\ncommand = ['sh', '-c', {script:?}]\n")
-}
-
-async fn run_once(server: &Server, condition: impl Fn(&Value) -> bool) -> Value {
-    for _ in 0..1200 {
-        let run = server.get("/runs/1").await;
-        if condition(&run) {
-            return run;
-        }
-        tokio::time::sleep(Duration::from_millis(100)).await;
-    }
-    panic!("the run stays at {}", server.get("/runs/1").await);
 }
 
 #[tokio::test]
@@ -36,7 +25,7 @@ async fn a_command_is_told_its_run_and_none_of_the_servers_settings() {
     let as_editor = server.call_as(&install.token("editor").await, Method::POST, path);
     send(as_editor).await.assert_problem(403, "Start and cancel runs");
     assert_eq!(server.post(path, &json!({})).await.json(201)["cost"], 4);
-    let run = run_once(&server, |run| run["status"] == "succeeded").await;
+    let run = server.get_once("/runs/1", |run| run["status"] == "succeeded").await;
     let output = run["output"].as_str().unwrap();
     assert!(output.contains("TIDEMARK_RUN_ENVIRONMENT=production\n") && !output.contains("SECRET_KEY"), "{output}");
     assert_eq!(serde_json::from_str::<Value>(output.lines().last().unwrap()).unwrap()["url"], run["url"]);
@@ -64,11 +53,11 @@ async fn a_crash_leaves_the_outcome_unknown_and_runs_nothing_twice() {
     install.write("tidemark.toml", &pipeline("long", "echo x >> starts; while echo working; do sleep 1; done"));
     let server = install.serve().await;
     server.post("/pipelines/long/runs", &json!({})).await.json(201);
-    run_once(&server, |run| run["status"] == "running" && run["output"].is_string()).await;
+    server.get_once("/runs/1", |run| run["status"] == "running" && run["output"].is_string()).await;
     server.kill().await;
 
     let server = install.serve().await;
-    let run = run_once(&server, |run| run["status"] != "running").await;
+    let run = server.get_once("/runs/1", |run| run["status"] != "running").await;
     assert_eq!(run["status"], "unknown");
     assert!(run["output"].as_str().unwrap().starts_with("working\n"));
     assert_eq!(fs::read_to_string(install.folder().join("starts")).unwrap(), "x\n");

@@ -16,6 +16,23 @@ pub fn day(number: i64) -> Timestamp {
     "2025-01-06T02:00:00Z".parse::<Timestamp>().unwrap() + SignedDuration::from_hours(24 * number)
 }
 
+/// So many days back from an hour ago, for where anomalies must be recent.
+pub fn days_ago(days: i64) -> Timestamp {
+    static START: std::sync::LazyLock<Timestamp> =
+        std::sync::LazyLock::new(|| Timestamp::now().round(jiff::Unit::Second).unwrap());
+    *START - SignedDuration::from_hours(24 * days + 1)
+}
+
+/// Three weeks of 1,000 rows a day, and an empty load today.
+pub fn history_and_fault(connection: &str) -> (Value, Value) {
+    let load = |days, rows| {
+        let mut load = load(days, rows);
+        (load["connection"], load["finished_at"]) = (connection.into(), json!(days_ago(days)));
+        load
+    };
+    ((1..22).map(|days| load(days, 1000)).collect(), load(0, 0))
+}
+
 /// Declared manual, so that Freshness does not find these old syncs late.
 pub fn load(on_day: i64, rows: i64) -> Value {
     json!({
@@ -28,7 +45,7 @@ pub fn loads(days: Range<i64>, rows: impl Fn(i64) -> i64) -> Value {
     days.map(|on| load(on, rows(on))).collect()
 }
 
-fn gzip(body: &[u8]) -> Vec<u8> {
+pub fn gzip(body: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(body).unwrap();
     encoder.finish().unwrap()

@@ -14,7 +14,7 @@ use crate::{
     pages::{
         connections::connection_path,
         monitors::mute_banner,
-        run_links::{run_badge, run_path},
+        pipelines::{run_badge, run_path},
     },
     ui::{Icon, card, copyable, facts, link, missing_right, moment, page_header, shell::Section, sync_badge, table},
     web::{PageResult, Visit},

@@ -10,7 +10,7 @@ use tidemark_service::{
 use super::actions;
 use crate::{
     charts::{self, Size},
-    pages::{connections::connection_path, monitors::monitor_path, run_links::run_path},
+    pages::{connections::connection_path, monitors::monitor_path, pipelines::run_path},
     ui::{link, relative, status_badge},
     web::Visit,
 };
@@ -62,10 +62,13 @@ pub fn meta(visit: &Visit, found: &NamedAnomaly) -> AnyView {
         (anomaly.points > 1).then(|| format!("{} checks", words::number(anomaly.points as f64)).into_any()),
         progress.map(IntoAny::into_any),
         found.run.as_ref().map(|run| {
-            link(
-                run_path(visit, run.id),
-                format!("{} {}", if run.status == RunStatus::Refused { "refused by" } else { "started" }, run.pipeline),
-            )
+            let words = match run.status {
+                RunStatus::Refused => format!("could not start {}", run.pipeline),
+                RunStatus::Running => format!("{} is running", run.pipeline),
+                RunStatus::Failed => format!("{} failed", run.pipeline),
+                _ => format!("started {}", run.pipeline),
+            };
+            link(run_path(visit, run.id), words)
         }),
     ];
     view! {

@@ -27,7 +27,7 @@ fn line(visit: &Visit, event: &Event) -> AnyView {
         EventKind::Resolved => Icon::Check,
         EventKind::Review => Icon::Eye,
         EventKind::Comment => Icon::Comment,
-        EventKind::Run => Icon::Insights,
+        EventKind::Run => Icon::Play,
         EventKind::Delivered => Icon::Send,
         EventKind::Undelivered => Icon::Cross,
     };

@@ -3,6 +3,7 @@
 mod add;
 mod detail;
 mod list;
+mod recipes;
 
 pub use add::first_report;
 use axum::{

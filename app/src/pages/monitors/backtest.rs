@@ -2,7 +2,10 @@
 
 use leptos::prelude::*;
 use tidemark_core::words;
-use tidemark_service::{BacktestChart, Chart, Error, store::MonitorKind};
+use tidemark_service::{
+    BacktestChart, Chart, Error,
+    store::{MonitorKind, StandingFilter},
+};
 
 use super::{built_in::Subject, built_in_form::inherited_sensitivity};
 use crate::{
@@ -14,6 +17,9 @@ use crate::{
 
 /// The id of the form whose changes redraw it.
 pub const FORM: &str = "monitor";
+
+/// The worst connections are offered as samples. Each of the others has its backtest on its own page.
+const MOST_SAMPLES: usize = 50;
 
 /// What the island asks for as the form changes.
 pub async fn preview(visit: &Visit, form: &Fields) -> Preview {
@@ -70,7 +76,15 @@ async fn draw_built_in(visit: &Visit, subject: &Subject, form: &Fields) -> Resul
     }
     let connections: Vec<_> = match &subject.connection {
         Some(only) => vec![only.clone()],
-        None => subject.status.connections.iter().map(|each| each.name.clone()).collect(),
+        None => {
+            let (slug, all) = (&subject.status.monitor.slug, StandingFilter::default());
+            service
+                .monitor_connections(access, slug, &all, MOST_SAMPLES)
+                .await?
+                .into_iter()
+                .map(|each| each.name)
+                .collect()
+        }
     };
     let Some(connection) = chosen(&connections, form.get("sample")) else {
         let advice = view! { <p>"Once a connection reports what this monitor needs, its history is drawn here."</p> };

@@ -2,8 +2,8 @@
 
 use leptos::prelude::*;
 use tidemark_service::{
-    AnomalyQuery, BuiltIn, Error, MonitorStatus, StreamSummary,
-    store::{Override, Paging, Right},
+    AnomalyQuery, BuiltIn, ConnectionStanding, Error, MonitorStatus, Standing, StreamSummary,
+    store::{Override, Paging, Right, StandingFilter},
 };
 
 use super::{
@@ -23,7 +23,7 @@ use crate::{
     web::{Fields, PageResult, Visit, segment},
 };
 
-const CONNECTIONS_PER_PAGE: usize = 50;
+const CONNECTIONS_PER_PAGE: u32 = 50;
 const RECENT_ANOMALIES: usize = 5;
 
 /// What the page and its form are about.
@@ -32,6 +32,8 @@ pub struct Subject {
     pub built_in: &'static BuiltIn,
     pub connection: Option<String>,
     pub overridden: Override,
+    /// On the connection, where it has had something to check there.
+    standing: Option<Standing>,
     pub responses: Responses,
 }
 
@@ -44,13 +46,17 @@ impl Subject {
         let slug = &status.monitor.slug;
         let built_in =
             BuiltIn::of(status.monitor.kind).ok_or_else(|| Error::NotFound(format!("built-in monitor “{slug}”")))?;
-        let own = status.connections.iter().find(|each| Some(each.name.as_str()) == connection);
-        let overridden = own.map(|own| own.overridden.clone()).unwrap_or_default();
+        let own = match connection {
+            Some(connection) => visit.service().monitor_on(visit.access(), slug, connection).await?,
+            None => None,
+        };
+        let (overridden, standing) = own.map(|own| (own.overridden, own.standing)).unzip();
         Ok(Self {
             status,
             built_in,
             connection: connection.map(str::to_owned),
-            overridden,
+            overridden: overridden.unwrap_or_default(),
+            standing,
             responses: Responses::load(visit).await?,
         })
     }
@@ -73,6 +79,21 @@ pub async fn show(visit: &Visit, subject: Subject, form: Fields) -> PageResult {
         Some(connection) => service.streams(access, connection, 0).await?,
         None => Vec::new(),
     };
+    let filter = StandingFilter {
+        name_contains: visit.query().given("find").map(str::to_owned),
+        skip: visit.query().get("after").parse().unwrap_or(0),
+    };
+    let mut connections = match subject.connection {
+        Some(_) => Vec::new(),
+        None => {
+            service
+                .monitor_connections(access, &subject.status.monitor.slug, &filter, CONNECTIONS_PER_PAGE as usize + 1)
+                .await?
+        }
+    };
+    let next =
+        (connections.len() > CONNECTIONS_PER_PAGE as usize).then(|| filter.skip.saturating_add(CONNECTIONS_PER_PAGE));
+    connections.truncate(CONNECTIONS_PER_PAGE as usize);
     let monitor = Some(subject.status.monitor.slug.clone());
     let query = AnomalyQuery { monitor, connection: subject.connection.clone(), ..AnomalyQuery::default() };
     let recent = service.charted_anomalies(access, &query, Paging::first(RECENT_ANOMALIES)).await?.items;
@@ -93,7 +114,9 @@ pub async fn show(visit: &Visit, subject: Subject, form: Fields) -> PageResult {
             Some(connection) => {
                 subject.built_in.per_stream.then(|| streams_card(visit, &subject, connection, &streams))
             }
-            None => (!subject.status.connections.is_empty()).then(|| connections_card(visit, &subject)),
+            None => {
+                (!subject.status.connections.is_empty()).then(|| connections_card(visit, &subject, &connections, next))
+            }
         };
         view! {
             {header(visit, &subject, &heading)}
@@ -114,10 +137,7 @@ pub async fn show(visit: &Visit, subject: Subject, form: Fields) -> PageResult {
 fn header(visit: &Visit, subject: &Subject, title: &str) -> AnyView {
     let Subject { status, built_in, connection, .. } = subject;
     let (parent, standing) = match connection {
-        Some(name) => {
-            let own = status.connections.iter().find(|each| each.name == *name);
-            ((built_in.name, subject.path(visit, None)), own.map(|own| &own.standing))
-        }
+        Some(_) => ((built_in.name, subject.path(visit, None)), subject.standing.as_ref()),
         None => (("Monitors", visit.path(Section::Monitors.path())), Some(&status.standing)),
     };
     let mute = standing.and_then(|standing| standing.mute);
@@ -138,14 +158,13 @@ fn header(visit: &Visit, subject: &Subject, title: &str) -> AnyView {
     .into_any()
 }
 
-fn connections_card(visit: &Visit, subject: &Subject) -> AnyView {
+fn connections_card(visit: &Visit, subject: &Subject, shown: &[ConnectionStanding], next: Option<u32>) -> AnyView {
     let Subject { status, built_in, .. } = subject;
-    let skipped: usize = visit.query().get("after").parse().unwrap_or(0);
     let setting = |own: bool, value: String| match own {
         true => view! { <strong>{value}</strong> " " <span class="tag">"overridden"</span> }.into_any(),
         false => view! { <span class="muted">{value} " (inherited)"</span> }.into_any(),
     };
-    let rows = status.connections.iter().skip(skipped).take(CONNECTIONS_PER_PAGE).map(|each| {
+    let rows = shown.iter().map(|each| {
         let enabled = if each.overridden.enabled.unwrap_or(status.monitor.enabled) { "On" } else { "Off" };
         let sensitivity = setting(each.overridden.sensitivity.is_some(), capitalized(each.standing.sensitivity));
         view! {
@@ -162,10 +181,15 @@ fn connections_card(visit: &Visit, subject: &Subject) -> AnyView {
     });
     let mut headings = vec!["Connection", "State", "Why", "Switch", "Sensitivity", "Tells", "Checked"];
     headings.retain(|heading| built_in.has_sensitivity || *heading != "Sensitivity");
-    let next = Some(skipped.saturating_add(CONNECTIONS_PER_PAGE)).filter(|next| *next < status.connections.len());
-    let hint = view! { <span class="muted">"Open one to override its settings"</span> };
-    (card("Connections", hint, table("Connections", &headings, rows)), pager(visit, &subject.path(visit, None), next))
-        .into_any()
+    let hint = match status.connections.values().sum::<usize>() > CONNECTIONS_PER_PAGE as usize {
+        true => view! { <form class="filters" role="search">{visit.query().field("find", "Find a connection").placeholder("Find a connection").input("search")}</form> }.into_any(),
+        false => view! { <span class="muted">"Open one to override its settings"</span> }.into_any(),
+    };
+    let list = match shown.is_empty() {
+        true => view! { <p class="padded muted">"No connection matches."</p> }.into_any(),
+        false => table("Connections", &headings, rows),
+    };
+    (card("Connections", hint, list), pager(visit, &subject.path(visit, None), next)).into_any()
 }
 
 fn streams_card(visit: &Visit, subject: &Subject, connection: &str, streams: &[StreamSummary]) -> AnyView {

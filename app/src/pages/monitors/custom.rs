@@ -61,7 +61,7 @@ pub async fn show(visit: &Visit, status: MonitorStatus, summary: CustomSummary) 
 }
 
 pub fn purpose(summary: &CustomSummary) -> String {
-    format!("Alerts when the value {}", summary.definition.rule.describe())
+    capitalized(summary.definition.rule.behaviour())
 }
 
 pub fn trend_words(trend: Trend) -> AnyView {

@@ -61,10 +61,15 @@ pub fn companions(form: &Fields) -> usize {
 pub fn spec(form: &Fields) -> Result<MonitorSpec, Error> {
     let text = |name: &str| form.given(name).map(|text| text.replace("\r\n", "\n"));
     let rule: Option<tidemark_core::RuleName> = form.optional("rule")?;
+    let direction = form.optional("direction")?;
     let common = MonitorSpec {
         rule,
-        threshold: if rule.is_some_and(|rule| rule.needs_threshold()) { form.number("threshold")? } else { None },
-        direction: form.optional("direction")?,
+        threshold: if rule.is_some_and(|rule| rule.needs_threshold(direction.unwrap_or_default())) {
+            form.number("threshold")?
+        } else {
+            None
+        },
+        direction,
         schedule: form.optional("schedule")?,
         daily_at: text("daily_at"),
         after_connection: text("after_connection"),

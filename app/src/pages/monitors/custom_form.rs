@@ -103,6 +103,7 @@ fn rule_label(rule: RuleName) -> &'static str {
         RuleName::WeekOverWeek => "differs from a week ago",
         RuleName::Rolling7DayAvg => "differs from the mean of the last 7",
         RuleName::Rolling30DayAvg => "differs from the mean of the last 30",
+        RuleName::None => "never: only record it",
         _ => "is outside its usual range",
     }
 }
@@ -112,6 +113,7 @@ fn rule(visit: &Visit, form: &Fields) -> AnyView {
         choice(Direction::Both, "Either way"),
         choice(Direction::Rises, "Rises only"),
         choice(Direction::Drops, "Drops only"),
+        choice(Direction::Neither, "Never, only compare"),
     ];
     let sensitivities = sensitivity_choices(visit.access().environment().sensitivity);
     view! {

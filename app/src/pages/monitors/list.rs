@@ -100,7 +100,7 @@ pub fn counts(status: &MonitorStatus) -> String {
         MonitorState::Ok => format!("{count} OK"),
         _ => format!("{count} {}", state.label().to_lowercase()),
     };
-    status.connection_counts().into_iter().map(count).collect::<Vec<_>>().join(" · ")
+    status.connections.clone().into_iter().map(count).collect::<Vec<_>>().join(" · ")
 }
 
 pub fn reason(visit: &Visit, standing: &Standing) -> AnyView {

@@ -9,7 +9,7 @@ use tidemark_service::{
 use super::custom_form::part;
 use crate::{
     pages::{
-        run_links::pipeline_path,
+        pipelines::pipeline_path,
         settings::destinations::{kind_choices, ticked, ticks, with_ticks},
     },
     ui::{choice, link, missing_right},

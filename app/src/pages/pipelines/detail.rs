@@ -3,13 +3,15 @@
 use leptos::prelude::*;
 use tidemark_service::{
     Error, PipelineSummary,
-    store::{Paging, Pipeline, PipelineKind, Right},
+    store::{Monitor, Paging, Pipeline, PipelineKind, Right},
 };
 
-use super::{kind_words, pipeline_path, price_words, runs, start_button};
+use super::{kind_words, pipeline_path, price_words, run::some_of, runs, start_button};
 use crate::{
+    pages::monitors::monitor_path,
     ui::{
-        Icon, Tone, action_form, banner, card, facts, link_button, missing_right, page_header, pager, shell::Section,
+        Icon, Tone, action_form, banner, card, facts, link, link_button, missing_right, page_header, pager,
+        shell::Section,
     },
     web::{Fields, PageResult, Visit},
 };
@@ -18,6 +20,9 @@ pub async fn page(visit: Visit) -> PageResult {
     let summary = visit.service().pipeline(visit.access(), visit.id()?).await?;
     let paging = Paging { after: visit.query().optional("after")?, limit: runs::PER_PAGE };
     let runs = visit.service().runs(visit.access(), Some(summary.pipeline.id), None, paging).await?;
+    let mut starters: Vec<_> =
+        visit.service().monitors(visit.access()).await?.into_iter().map(|each| each.monitor).collect();
+    starters.retain(|monitor| monitor.pipeline_id == Some(summary.pipeline.id));
     let title = summary.pipeline.name.clone();
     let content = move |visit: &Visit| {
         let pipeline = &summary.pipeline;
@@ -31,7 +36,7 @@ pub async fn page(visit: Visit) -> PageResult {
                 {page_header(Some(("Pipelines", visit.path(Section::Pipelines.path()))), &pipeline.name, actions)}
                 {missing_right(visit.lacks(Right::Runs))}
                 {warning(pipeline).map(|warning| banner(Tone::Warn, Icon::Pause, warning))}
-                <div class="card padded">{about(visit, &summary)}</div>
+                <div class="card padded">{about(visit, &summary, &starters)}</div>
             </div>
             <div id="runs" data-live>{card("Runs", (), list)} {pager(visit, &path, runs.next)}</div>
         }
@@ -53,7 +58,7 @@ fn warning(pipeline: &Pipeline) -> Option<String> {
     Some(format!("No longer deployed. {why}, and monitors cannot start it until it is back under this name."))
 }
 
-fn about(visit: &Visit, summary: &PipelineSummary) -> AnyView {
+fn about(visit: &Visit, summary: &PipelineSummary, starters: &[Monitor]) -> AnyView {
     let PipelineSummary { pipeline, orchestrator, .. } = summary;
     let code = |text: &str| view! { <code>{text.to_owned()}</code> }.into_any();
     let of_kind = |kind, text| (pipeline.kind == kind).then(|| code(text));
@@ -72,6 +77,7 @@ fn about(visit: &Visit, summary: &PipelineSummary) -> AnyView {
         ("Program", of_kind(PipelineKind::Command, &pipeline.summary)),
         ("Defined in", of_kind(PipelineKind::Command, "tidemark.toml")),
         ("Call", of_kind(PipelineKind::Http, &pipeline.summary)),
+        ("Started by monitors", some_of(starters, |monitor| link(monitor_path(visit, &monitor.slug), &monitor.name))),
         ("Price of a run", Some(price)),
     ])
 }

@@ -106,7 +106,7 @@ fn start_button(visit: &Visit, pipeline: &Pipeline, label: &'static str, class: 
 }
 
 /// A button that asks once more, without a script.
-fn confirmed(label: &'static str, consequence: &'static str, action: String) -> AnyView {
+pub fn confirmed(label: &'static str, consequence: &'static str, action: String) -> AnyView {
     let choices = view! {
         <form class="confirm" method="post" action=action>
             <p>{consequence}</p>

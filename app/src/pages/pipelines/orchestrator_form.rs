@@ -14,13 +14,14 @@ use crate::{
 type Tested = Result<usize, String>;
 
 pub async fn blank(visit: Visit) -> PageResult {
-    show(&visit, Fields::default().with("tool", Tool::Airflow), None, None).await
+    show(&visit, Fields::default().with("tool", Tool::Airflow).with("reads_syncs", true), None, None).await
 }
 
 pub async fn stored(visit: Visit) -> PageResult {
     let stored = visit.service().orchestrator(visit.access(), visit.id()?).await?;
     let OrchestratorInUse { orchestrator, tool, .. } = &stored;
     let form = Fields::default().with("name", &orchestrator.name).with("tool", tool).with("url", &orchestrator.url);
+    let form = form.with_some("reads_syncs", orchestrator.reads_syncs.then_some(true));
     show(&visit, form.with_some("user", orchestrator.user_name.as_ref()), Some(stored), None).await
 }
 
@@ -31,7 +32,14 @@ fn settings(form: &Fields) -> Result<OrchestratorSettings, Error> {
         (typed, _) => Password::Typed(typed.to_owned()),
     };
     let (name, url) = (form.get("name").to_owned(), form.get("url").to_owned());
-    Ok(OrchestratorSettings { name, tool: form.required("tool")?, url, user: form.optional("user")?, secret })
+    Ok(OrchestratorSettings {
+        name,
+        tool: form.required("tool")?,
+        url,
+        user: form.optional("user")?,
+        secret,
+        reads_syncs: form.has("reads_syncs"),
+    })
 }
 
 pub async fn take(visit: Visit, form: Fields) -> PageResult {
@@ -105,6 +113,9 @@ fn controls(form: &Fields, stored: Option<&OrchestratorInUse>, tested: Option<Te
     });
     let (held, has_secret) =
         (form.given("held_secret"), stored.is_some_and(|stored| stored.orchestrator.sealed_secret.is_some()));
+    let reads_syncs = form
+        .field("reads_syncs", "Watch its syncs")
+        .hint("They are read every minute, with each stream's rows and rejected records.");
     let secret = form.field("secret", "Password or token").autocomplete("new-password");
     let secret = match (held, has_secret) {
         (Some(_), _) => secret.placeholder(PASSWORD_MASK).hint("Leave it empty to use the one you just typed."),
@@ -119,6 +130,7 @@ fn controls(form: &Fields, stored: Option<&OrchestratorInUse>, tested: Option<Te
             <div class="pair">{form.field("user", "User").text()} {secret.input("password")}</div>
             {hints(|tool| tool.credentials_hint().to_owned())}
         </div>
+        {tools().any(|tool| tool == Tool::Airbyte).then(|| view! { <div data-for="airbyte">{reads_syncs.checkbox()}</div> })}
         {held.map(|held| hidden("held_secret", held))}
         {(has_secret || held.is_some()).then(|| form.field("no_secret", "Connect without a password or token").checkbox())}
         {outcome.map(|outcome| view! { <div id="tested" role="status" tabindex="-1" autofocus>{outcome}</div> })}

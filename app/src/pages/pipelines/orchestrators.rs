@@ -59,6 +59,7 @@ fn row(visit: &Visit, OrchestratorInUse { orchestrator, tool, pipelines }: &Orch
                 {link(path.clone(), &orchestrator.name)}
                 <code class="excerpt">{orchestrator.url.clone()}</code>
                 {orchestrator.error.clone().map(|error| view! { <p class="error">{error}</p> })}
+                {orchestrator.syncs_note.clone().map(|note| view! { <small>{note}</small> })}
             </th>
             <td class="tight">{tool.label()}</td>
             <td class="tight">{state}</td>

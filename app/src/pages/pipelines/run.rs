@@ -99,7 +99,7 @@ fn cause(visit: &Visit, Run { cause, requested_at, .. }: &Run) -> AnyView {
     ])
 }
 
-fn some_of<T>(items: &[T], show: impl Fn(&T) -> AnyView) -> Option<AnyView> {
+pub fn some_of<T>(items: &[T], show: impl Fn(&T) -> AnyView) -> Option<AnyView> {
     let shown =
         items.iter().take(MOST_NAMED).enumerate().map(|(index, item)| ((index > 0).then_some(", "), show(item)));
     let more = (items.len() > MOST_NAMED).then(|| format!(" and {} more", items.len() - MOST_NAMED));

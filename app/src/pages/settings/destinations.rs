@@ -7,11 +7,12 @@ use axum::{
 use leptos::prelude::*;
 use tidemark_service::{
     DestinationHealth, DestinationInput, Error,
-    store::{Destination, DestinationId, DestinationKind, MessageStatus, Right},
+    store::{Destination, DestinationId, DestinationKind, MessageStatus, Right, WebhookFormat},
 };
 
 use super::header;
 use crate::{
+    pages::pipelines::confirmed,
     ui::{
         Choice, Icon, Tone, action_form, badge, banner, card, choice, copyable, empty, hidden, link_button,
         page_header, relative, shell::Section, table,
@@ -114,8 +115,13 @@ async fn show(visit: &Visit, form: Fields, secret: Option<String>) -> PageResult
 }
 
 fn address_fields(form: &Fields) -> AnyView {
+    let formats = [
+        choice(WebhookFormat::Tidemark, "Tidemark's JSON"),
+        choice(WebhookFormat::MetricAlert, "Dango's metric_alert"),
+    ];
     view! {
         <div class="for-url">{form.field("url", "URL").placeholder("https://").hint("It is stored encrypted, and shown only as a mask.").text()}</div>
+        <div class="for-webhook">{form.field("format", "Format").select(formats)}</div>
         <div class="for-email">{form.field("addresses", "Email addresses").placeholder("data@example.com, on-call@example.com").text()}</div>
         {form.field("name", "Name (optional)").placeholder("#data-alerts").text()}
     }
@@ -168,6 +174,7 @@ fn defaults_card(visit: &Visit, destinations: &[Destination]) -> AnyView {
 fn input(form: &Fields) -> Result<DestinationInput, Error> {
     Ok(DestinationInput {
         kind: form.optional("kind")?,
+        format: form.optional("format")?,
         name: Some(form.get("name").to_owned()),
         url: Some(form.get("url").to_owned()),
         addresses: vec![form.get("addresses").to_owned()],
@@ -201,9 +208,14 @@ async fn save_defaults(visit: Visit, form: Fields) -> PageResult {
 }
 
 async fn edit(visit: Visit) -> PageResult {
-    let Destination { kind, name, address, .. } = visit.service().destination(visit.access(), visit.id()?).await?;
+    let Destination { kind, name, address, format, .. } =
+        visit.service().destination(visit.access(), visit.id()?).await?;
     let field = if kind == DestinationKind::Email { "addresses" } else { "url" };
-    edit_page(&visit, Fields::default().with("kind", kind).with_some("name", name).with(field, address)).await
+    edit_page(
+        &visit,
+        Fields::default().with("kind", kind).with_some("name", name).with(field, address).with("format", format),
+    )
+    .await
 }
 
 async fn edit_page(visit: &Visit, form: Fields) -> PageResult {
@@ -214,13 +226,13 @@ async fn edit_page(visit: &Visit, form: Fields) -> PageResult {
             {hidden("kind", form.get("kind"))}
             {address_fields(form)}
             {is_webhook.then(|| form.field("new_secret", "Make a new signing secret").hint("The old one stops working at once.").checkbox())}
-            <div class="row">
-                <button class="primary">"Save"</button>
-                <button class="danger" formaction=format!("{path}/delete")>"Delete"</button>
-            </div>
+            <div class="row"><button class="primary">"Save"</button></div>
         };
+        let consequence = "No monitor tells it any more, and messages that wait for it are dropped.";
+        let delete =
+            visit.access().can(Right::Manage).then(|| confirmed("Delete", consequence, format!("{path}/delete")));
         view! {
-            {page_header(Some(("Destinations", visit.path(PATH))), "Edit destination", ())}
+            {page_header(Some(("Destinations", visit.path(PATH))), "Edit destination", delete)}
             <div class="columns even"><div class="card padded">{form.form("destination", path.clone(), visit.lacks(Right::Manage), controls)}</div></div>
         }
         .into_any()

@@ -118,8 +118,14 @@ impl Mailer {
             return Ok(());
         };
         let missed: Vec<_> = failures.iter().map(|(address, _)| address.as_str()).collect();
-        let others = if missed.len() < addresses.len() { "Sent to all but" } else { "Not sent to" };
-        Err(Failure { cause: format!("{others} {}. {}", missed.join(", "), failure.cause), retry: failure.retry })
+        let reached: Vec<_> =
+            addresses.iter().map(Address::to_string).filter(|each| !missed.contains(&&**each)).collect();
+        let others = if reached.is_empty() { "Not sent to" } else { "Sent to all but" };
+        Err(Failure {
+            cause: format!("{others} {}. {}", missed.join(", "), failure.cause),
+            retry: failure.retry,
+            reached,
+        })
     }
 
     fn compose(&self, addresses: &[String], message: &Message) -> Result<lettre::Message, String> {

@@ -12,16 +12,28 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 use url::Url;
 
-use crate::network::{self, Network, TIME_LIMIT};
+use crate::{
+    dango,
+    network::{self, Network, TIME_LIMIT},
+};
 pub use mailer::{Mailer, check_addresses};
 pub use message::{Event, Item, Message, RunNote};
 pub use webhook::{check_secret, new_secret, sign};
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq)]
 pub enum Channel {
     Email(Vec<String>),
     Slack(Url),
-    Webhook { url: Url, secret: String },
+    Webhook {
+        url: Url,
+        secret: String,
+    },
+    /// A webhook that takes Dango's format.
+    MetricAlert {
+        url: Url,
+        secret: String,
+        alert: dango::Alert,
+    },
 }
 
 impl fmt::Debug for Channel {
@@ -29,7 +41,9 @@ impl fmt::Debug for Channel {
         match self {
             Self::Email(addresses) => write!(formatter, "Email({})", addresses.join(", ")),
             Self::Slack(url) => write!(formatter, "Slack({})", network::mask(url)),
-            Self::Webhook { url, .. } => write!(formatter, "Webhook({})", network::mask(url)),
+            Self::Webhook { url, .. } | Self::MetricAlert { url, .. } => {
+                write!(formatter, "Webhook({})", network::mask(url))
+            }
         }
     }
 }
@@ -40,15 +54,17 @@ impl fmt::Debug for Channel {
 pub struct Failure {
     pub cause: String,
     pub retry: Retry,
+    /// The email addresses that got the message all the same.
+    pub reached: Vec<String>,
 }
 
 impl Failure {
     fn never(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), retry: Retry::Never }
+        Self { cause: cause.into(), retry: Retry::Never, reached: Vec::new() }
     }
 
-    fn later(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), retry: Retry::Later }
+    pub fn later(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), retry: Retry::Later, reached: Vec::new() }
     }
 }
 
@@ -84,7 +100,12 @@ impl Sender {
                     Err(Failure::never("Email is not set up. Start Tidemark with --smtp-url and --smtp-from."))
                 }
                 (Channel::Slack(url), _) => slack::send(&self.network, url, message, now).await,
-                (Channel::Webhook { url, secret }, _) => webhook::send(&self.network, url, secret, message, now).await,
+                (Channel::Webhook { url, secret }, _) => {
+                    webhook::send(&self.network, url, secret, message, webhook::body(message), now).await
+                }
+                (Channel::MetricAlert { url, secret, alert }, _) => {
+                    webhook::send(&self.network, url, secret, message, alert.body(message), now).await
+                }
             }
         };
         tokio::time::timeout(TIME_LIMIT, attempt)

@@ -18,7 +18,7 @@ pub async fn json(network: &Network, url: &Url, headers: &[(&str, &str)], body: 
     let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
     request.body(body).send().await.map_err(|error| Failure {
         retry: if network::is_not_allowed(&error) { Retry::Never } else { Retry::Later },
-        cause: network::describe(error),
+        ..Failure::later(network::describe(error))
     })
 }
 
@@ -29,8 +29,8 @@ pub fn refusal(receiver: &str, answer: &Response, now: Timestamp) -> Failure {
     let note = if status.is_redirection() { ", and redirects are not followed" } else { "" };
     let wait = answer.headers().get(RETRY_AFTER).and_then(|header| wait(header.to_str().ok()?, now));
     Failure {
-        cause: format!("{receiver} answered {}{note}", name.trim_end()),
         retry: if status == 410 { Retry::Never } else { wait.map_or(Retry::Later, Retry::After) },
+        ..Failure::later(format!("{receiver} answered {}{note}", name.trim_end()))
     }
 }
 

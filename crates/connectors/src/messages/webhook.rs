@@ -38,16 +38,17 @@ pub(super) async fn send(
     url: &Url,
     secret: &str,
     message: &Message,
+    body: Value,
     now: Timestamp,
 ) -> Result<(), Failure> {
-    let (id, timestamp, body) = (message.header_id(), now.as_second().to_string(), body(message).to_string());
+    let (id, timestamp, body) = (message.header_id(), now.as_second().to_string(), body.to_string());
     let signature = sign(secret, &id, now, &body).map_err(Failure::never)?;
     let headers = [("webhook-id", &*id), ("webhook-timestamp", &timestamp), ("webhook-signature", &signature)];
     let answer = post::json(network, url, &headers, body).await?;
     if answer.status().is_success() { Ok(()) } else { Err(post::refusal("The webhook", &answer, now)) }
 }
 
-fn body(message: &Message) -> Value {
+pub(super) fn body(message: &Message) -> Value {
     let list = |events: [Event; 2], entry: fn(&Item) -> Value| -> Vec<Value> {
         message.items.iter().filter(|item| events.contains(&item.event)).map(entry).collect()
     };

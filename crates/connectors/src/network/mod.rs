@@ -5,7 +5,7 @@ mod guard;
 use std::{
     error::Error,
     iter,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
     time::Duration,
 };
@@ -35,6 +35,7 @@ struct NotAllowed(String);
 #[derive(Debug, Clone)]
 pub struct Network {
     allowed: Arc<[IpNet]>,
+    own_port: Option<SocketAddr>,
     client: Client,
 }
 
@@ -54,7 +55,12 @@ impl Network {
             .timeout(TIME_LIMIT)
             .build()
             .map_err(|error| SetUpError(root_cause(&error).to_string()))?;
-        Ok(Self { allowed, client })
+        Ok(Self { allowed, own_port: None, client })
+    }
+
+    /// For a server of this program's own. No other port of its address is opened.
+    pub fn also_reaching(self, own_port: SocketAddr) -> Self {
+        Self { own_port: Some(own_port), ..self }
     }
 
     /// Refuses what can be refused without a look-up. Names are judged when they are connected to.
@@ -77,8 +83,9 @@ impl Network {
             return Err(NOT_HTTP.to_owned());
         };
         let reaches = |address: IpAddr| may_reach(address, &self.allowed);
+        let is_own = |address: Ipv4Addr| url.port().is_some_and(|port| self.own_port == Some((address, port).into()));
         let is_allowed = match host {
-            Host::Ipv4(address) => reaches(address.into()),
+            Host::Ipv4(address) => reaches(address.into()) || is_own(address),
             Host::Ipv6(address) => reaches(address.into()),
             Host::Domain(name) if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") => {
                 reaches(Ipv4Addr::LOCALHOST.into()) || reaches(Ipv6Addr::LOCALHOST.into())

@@ -92,7 +92,7 @@ pub(super) async fn cancel(client: &mut Client<'_>, id: &str) -> Result<(), Faul
     client.fetch_one::<Job>("job", Call::change(Method::DELETE, &["jobs", id])).await.map(drop)
 }
 
-fn is_cloud(address: &Url) -> bool {
+pub(super) fn is_cloud(address: &Url) -> bool {
     address.host_str() == Some("api.airbyte.com")
 }
 

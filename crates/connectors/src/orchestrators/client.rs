@@ -95,7 +95,8 @@ impl<'a> Client<'a> {
     }
 
     pub async fn send_as(&self, session: &Session, call: &Call<'_>) -> Result<Answer, Fault> {
-        let mut answer = self.send_once(session, call).await?;
+        let api = below(&self.address(), session.prefix);
+        let mut answer = self.send_to(&api, session, call).await?;
         // Prefect answers 503 whenever its database is busy, and all that we ask of it is safe to repeat.
         for pause in PAUSES_WHILE_BUSY {
             if self.orchestrator.tool != Tool::Prefect || answer.status != StatusCode::SERVICE_UNAVAILABLE {
@@ -103,14 +104,14 @@ impl<'a> Client<'a> {
             }
             tokio::time::sleep(pause).await;
             // If this one does not arrive, the one before is still in doubt.
-            let Ok(next) = self.send_once(session, call).await else { break };
+            let Ok(next) = self.send_to(&api, session, call).await else { break };
             answer = next;
         }
         Ok(answer)
     }
 
-    async fn send_once(&self, session: &Session, call: &Call<'_>) -> Result<Answer, Fault> {
-        let mut url = below(&below(&self.address(), session.prefix), call.path);
+    pub async fn send_to(&self, api: &Url, session: &Session, call: &Call<'_>) -> Result<Answer, Fault> {
+        let mut url = below(api, call.path);
         if !call.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&call.query);
         }

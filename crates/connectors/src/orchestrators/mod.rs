@@ -1,6 +1,7 @@
 //! Starts and follows runs in other tools: Airflow, Dagster, Prefect, Airbyte, or anything that takes an HTTP call.
 
 mod airbyte;
+mod airbyte_jobs;
 mod airflow;
 mod client;
 mod context;
@@ -17,6 +18,7 @@ use tidemark_core::named_enum;
 use url::Url;
 
 use crate::network::{Network, mask};
+pub use airbyte_jobs::Polled;
 use client::Client;
 pub use http_call::HttpCall;
 

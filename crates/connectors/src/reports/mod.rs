@@ -1,7 +1,14 @@
 //! Sync reports coming in. Each format has a module, and whatever it reads must pass [`validate`].
 
+pub mod airbyte;
+pub mod dbt;
+pub mod dlt;
+mod foreign;
 mod format;
 mod native;
+pub mod openlineage;
+mod schema_change;
+mod shapes;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -11,6 +18,7 @@ use tidemark_core::report::{Column, Schedule, StreamReport, SyncReport};
 
 pub use format::Format;
 pub use native::parse;
+pub use schema_change::{Changed, SchemaChange};
 
 const MAX_SYNCS: usize = 10_000;
 const MAX_STREAMS: usize = 5_000;
@@ -161,7 +169,7 @@ fn check_time(field: &str, time: Timestamp, now: Timestamp) -> Result<(), Report
 }
 
 /// A loader's error made fit to store. A failure must not go unreported because its text is unwieldy.
-fn storable_error(text: &str) -> String {
+pub(crate) fn storable_error(text: &str) -> String {
     let storable = text.chars().map(|character| if character == '\0' { '\u{FFFD}' } else { character });
     if text.chars().nth(MAX_ERROR_CHARS).is_none() {
         return storable.collect();
@@ -174,7 +182,7 @@ fn storable_error(text: &str) -> String {
 }
 
 /// Cuts a time to the milliseconds that the store keeps.
-fn storable_time(time: Timestamp) -> Timestamp {
+pub(crate) fn storable_time(time: Timestamp) -> Timestamp {
     Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
 }
 

@@ -1,23 +1,17 @@
 //! Tidemark's own format: one JSON report, or an array of them.
 
-use std::fmt;
-use std::marker::PhantomData;
-
 use jiff::Timestamp;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tidemark_core::report::{Column, Schedule, StreamReport, SyncReport, SyncStatus};
 
+use super::shapes::{List, Object, Single, Written};
 use super::{MAX_STREAMS, MAX_SYNCS, ReportError, bad_schedule, storable_error, storable_time, validate};
 
 /// Reads a request's body. One bad report refuses them all.
 pub fn parse(body: &[u8], now: Timestamp) -> Result<Vec<SyncReport>, ReportError> {
-    let read = |written: WrittenSync| {
-        let report = written.read()?;
-        validate(&report, now).map(|()| report)
-    };
+    let valid = |report| validate(&report, now).map(|()| report);
     match body.trim_ascii_start().first() {
         None => Err(ReportError::new("", "the body is empty; send a JSON report or an array of them")),
         Some(b'[') => {
@@ -26,9 +20,10 @@ pub fn parse(body: &[u8], now: Timestamp) -> Result<Vec<SyncReport>, ReportError
                 let cause = format!("a request may have at most {MAX_SYNCS} syncs, and this one has {}", syncs.count);
                 return Err(ReportError { too_large: true, ..ReportError::new("", cause) });
             }
-            syncs.read("", read)
+            let reports = syncs.read("")?.into_iter().enumerate();
+            reports.map(|(index, report)| valid(report).map_err(|error| error.inside("", index))).collect()
         }
-        Some(_) => Ok(vec![read(decode::<Object<WrittenSync>>(body)?.0)?]),
+        Some(_) => Ok(vec![valid(decode::<Object<WrittenSync>>(body)?.0.read()?)?]),
     }
 }
 
@@ -51,34 +46,36 @@ fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, ReportError> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct WrittenSync {
-    id: Value,
-    connection: Value,
-    status: Value,
-    started_at: Value,
-    finished_at: Value,
+    id: Single,
+    connection: Single,
+    status: Single,
+    started_at: Single,
+    finished_at: Single,
     streams: Option<List<WrittenStream, MAX_STREAMS>>,
-    error: Value,
+    error: Single,
     backfill: Option<bool>,
-    schedule: Value,
+    schedule: Single,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct WrittenStream {
-    name: Value,
-    rows: Value,
-    rejected: Value,
+    name: Single,
+    rows: Single,
+    rejected: Single,
     schema: Option<List<WrittenColumn, { usize::MAX }>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct WrittenColumn {
-    name: Value,
-    r#type: Value,
+    name: Single,
+    r#type: Single,
 }
 
-impl WrittenSync {
+impl Written for WrittenSync {
+    type Read = SyncReport;
+
     fn read(self) -> Result<SyncReport, ReportError> {
         Ok(SyncReport {
             id: required("id", self.id, id)?,
@@ -89,7 +86,7 @@ impl WrittenSync {
             streams: match self.streams {
                 None => Vec::new(),
                 Some(List { count, .. }) if count > MAX_STREAMS => return Err(ReportError::too_many_streams(count)),
-                Some(streams) => streams.read("streams", WrittenStream::read)?,
+                Some(streams) => streams.read("streams")?,
             },
             error: optional("error", self.error, text)?.as_deref().map(storable_error),
             backfill: self.backfill.unwrap_or(false),
@@ -98,18 +95,22 @@ impl WrittenSync {
     }
 }
 
-impl WrittenStream {
+impl Written for WrittenStream {
+    type Read = StreamReport;
+
     fn read(self) -> Result<StreamReport, ReportError> {
         Ok(StreamReport {
             name: required("name", self.name, text)?,
             rows: optional("rows", self.rows, count)?,
             rejected: optional("rejected", self.rejected, count)?,
-            schema: self.schema.map(|columns| columns.read("schema", WrittenColumn::read)).transpose()?,
+            schema: self.schema.map(|columns| columns.read("schema")).transpose()?,
         })
     }
 }
 
-impl WrittenColumn {
+impl Written for WrittenColumn {
+    type Read = Column;
+
     fn read(self) -> Result<Column, ReportError> {
         Ok(Column { name: required("name", self.name, text)?, data_type: required("type", self.r#type, text)? })
     }
@@ -118,11 +119,11 @@ impl WrittenColumn {
 /// Reads one value, or gives the cause of refusing it.
 type Reader<T> = fn(Value) -> Result<T, String>;
 
-fn optional<T>(field: &str, value: Value, read: Reader<T>) -> Result<Option<T>, ReportError> {
+fn optional<T>(field: &str, Single(value): Single, read: Reader<T>) -> Result<Option<T>, ReportError> {
     (!value.is_null()).then(|| read(value)).transpose().map_err(|cause| ReportError::new(field, cause))
 }
 
-fn required<T>(field: &str, value: Value, read: Reader<T>) -> Result<T, ReportError> {
+fn required<T>(field: &str, value: Single, read: Reader<T>) -> Result<T, ReportError> {
     optional(field, value, read)?.ok_or_else(|| ReportError::new(field, "is required"))
 }
 
@@ -168,12 +169,12 @@ fn time(value: Value) -> Result<Timestamp, String> {
 }
 
 /// An integer, also when written as 12480.0, unless it is a float too large to have kept every digit.
-fn whole(value: &Value) -> Option<i64> {
+pub(super) fn whole(value: &Value) -> Option<i64> {
     let exact = |float: &f64| float.fract() == 0.0 && float.abs() < 2f64.powi(53);
     value.as_i64().or_else(|| value.as_f64().filter(exact).map(|float| float as i64))
 }
 
-fn shown(value: &Value) -> String {
+pub(super) fn shown(value: &Value) -> String {
     match value {
         Value::Array(_) => "an array".to_owned(),
         Value::Object(_) => "an object".to_owned(),
@@ -186,65 +187,5 @@ fn shortened(text: &str) -> String {
     match text.char_indices().nth(200) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
-    }
-}
-
-/// A struct written as a JSON object. Serde alone would also fill it from an array, by position.
-struct Object<T>(T);
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Fields<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
-            type Value = T;
-
-            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                formatter.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
-                T::deserialize(MapAccessDeserializer::new(map))
-            }
-        }
-        deserializer.deserialize_map(Fields(PhantomData)).map(Self)
-    }
-}
-
-/// An array of objects. Those past `MAX` are only counted, so that refusing them is quick.
-struct List<T, const MAX: usize> {
-    items: Vec<T>,
-    count: usize,
-}
-
-impl<T, const MAX: usize> List<T, MAX> {
-    fn read<U>(self, field: &str, read: impl Fn(T) -> Result<U, ReportError>) -> Result<Vec<U>, ReportError> {
-        let read_item = |(index, item)| read(item).map_err(|error| error.inside(field, index));
-        self.items.into_iter().enumerate().map(read_item).collect()
-    }
-}
-
-impl<'de, T: Deserialize<'de>, const MAX: usize> Deserialize<'de> for List<T, MAX> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self { items: Vec::new(), count: 0 })
-    }
-}
-
-impl<'de, T: Deserialize<'de>, const MAX: usize> Visitor<'de> for List<T, MAX> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an array of objects")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut array: A) -> Result<Self, A::Error> {
-        while self.count < MAX {
-            let Some(Object(item)) = array.next_element()? else { return Ok(self) };
-            self.items.push(item);
-            self.count += 1;
-        }
-        while array.next_element::<IgnoredAny>()?.is_some() {
-            self.count += 1;
-        }
-        Ok(self)
     }
 }

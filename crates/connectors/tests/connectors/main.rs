@@ -1,3 +1,4 @@
 mod messages;
 mod orchestrators;
 mod peers;
+mod reports;

@@ -13,7 +13,12 @@ fn judges(ranges_only: bool) -> impl Strategy<Value = Judge> {
     let with_range = RuleName::ALL.iter().filter(|name| name.has_range());
     let names: Vec<_> = with_range.chain(if ranges_only { &[] } else { RuleName::ALL }).copied().collect();
     let zones = prop::sample::select(&["UTC", "America/New_York", "Australia/Lord_Howe"][..]);
-    (prop::sample::select(names), prop::sample::select(Direction::ALL), prop::sample::select(Sensitivity::ALL), zones)
+    (
+        prop::sample::select(names),
+        prop::sample::select(&[Direction::Both, Direction::Rises, Direction::Drops][..]),
+        prop::sample::select(Sensitivity::ALL),
+        zones,
+    )
         .prop_map(|(name, direction, sensitivity, zone)| Judge {
             rule: Rule::new(name, Some(25.0), direction).unwrap(),
             sensitivity,

@@ -1,6 +1,6 @@
 //! The rules with a threshold, and the state step.
 
-use tidemark_core::RuleName::*;
+use tidemark_core::RuleName::{Above, Below, PriorPeriod, Rolling7DayAvg, Rolling30DayAvg, WeekOverWeek};
 use tidemark_core::{Change, Direction, Ending, Judge, Rule, RuleError, RuleName, State, Verdict, backtest};
 
 use crate::scenario::*;
@@ -131,7 +131,7 @@ fn a_rule_is_valid_however_it_is_made() {
     assert_eq!(Rule::new(Above, None, Direction::Both), Err(RuleError::MissingThreshold(Above)));
     assert_eq!(Rule::new(Below, Some(f64::NAN), Direction::Both), Err(RuleError::NotFinite));
     assert_eq!(Rule::new(PriorPeriod, Some(-5.0), Direction::Both), Err(RuleError::NegativePercentage));
-    assert_eq!(Rule::new(Duration, Some(3.0), Direction::Drops), Ok(Rule::DURATION));
+    assert_eq!(Rule::new(RuleName::Duration, Some(3.0), Direction::Drops), Ok(Rule::DURATION));
     let json = r#"{"name":"rolling_7day_avg","threshold":12.5,"direction":"drops"}"#;
     assert_eq!(serde_json::to_string(&serde_json::from_str::<Rule>(json).unwrap()).unwrap(), json);
     assert!(serde_json::from_str::<Rule>(r#"{"name":"above"}"#).is_err());

@@ -19,6 +19,7 @@ impl Service {
 
         // Counted before the password is checked, so that guesses sent all at once count too.
         let mut db = self.store.write().await?;
+        db.lock(&by_email).await?;
         for (subject, limit) in [(&by_email, ATTEMPTS_PER_EMAIL), (&by_address, FAILURES_PER_ADDRESS)] {
             if let Some(oldest) = db.sign_in_attempts(subject, now - ATTEMPT_WINDOW).await?.get(limit - 1) {
                 return Err(Error::Throttled { seconds: (*oldest + ATTEMPT_WINDOW).duration_since(now).as_secs() + 1 });

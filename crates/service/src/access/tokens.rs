@@ -53,7 +53,7 @@ impl Service {
         if token.used_at.is_none_or(|used| now.duration_since(used) > USE_NOTED_EVERY) {
             // Reading must go on when writing cannot, as on a full disk.
             if let Err(error) = self.note_token_use(token.id).await {
-                tracing::warn!(%error, "could not note a token's use");
+                error.log("could not note a token's use");
             }
         }
         let identity = Identity::Token { environment: token.environment_id, role: token.role, rights };

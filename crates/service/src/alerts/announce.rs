@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use tidemark_connectors::messages::{Event, Item};
 use tidemark_store::{Anomaly, Db, Environment, Matter, Monitor, MonitorKind, NamedAnomaly, NoRun, Notice};
 
+use super::turn::SharedRuns;
 use crate::{Error, Result, Service, ledger::Ledger, monitors::BuiltIns, resolution_words};
 
 /// Freshness says nothing until no old report has come in for this long.
@@ -82,6 +83,7 @@ impl Ledger {
         else {
             return Ok(());
         };
+        let mut runs = SharedRuns::new();
         for (monitor, anomalies) in by_monitor {
             let mut ready = Vec::new();
             for (mut found, readiness) in anomalies {
@@ -95,7 +97,7 @@ impl Ledger {
                     self.db.save_anomaly(&found.anomaly).await?;
                 }
             }
-            let notes = self.start_pipeline(&monitor, &mut ready).await?;
+            let notes = self.start_pipeline(&monitor, &mut ready, &mut runs).await?;
             for (mut found, run) in ready.into_iter().zip(notes) {
                 found.anomaly.notice = Notice::Given;
                 self.db.save_anomaly(&found.anomaly).await?;

@@ -1,12 +1,13 @@
 //! Delivers one destination's messages, at least once each. Every destination has a job of its own, so none waits for another.
 
+use futures::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
-use tidemark_connectors::messages::{Event, Failure, Message, Retry};
+use tidemark_connectors::messages::{Channel, Event, Failure, Message, Retry};
 use tidemark_core::words;
-use tidemark_store::{Db, Destination, DestinationId, DestinationKind, Job, MessageStatus, StoredMessage};
+use tidemark_store::{Db, Destination, DestinationId, DestinationKind, Job, JobKind, MessageStatus, StoredMessage};
 
 use super::outbox::enqueue;
-use crate::{Error, Result, Service};
+use crate::{Access, DestinationHealth, Error, Result, Service, jobs::LEASE};
 
 /// Seconds after each failed attempt. The last repeats, so a destination that is back never waits long.
 const BACK_OFF: [i64; 7] = [2, 5, 15, 30, 60, 120, 300];
@@ -20,31 +21,74 @@ fn body(message: &StoredMessage) -> Result<Message> {
     serde_json::from_str(&message.body).map_err(Error::internal)
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Courier {
+    Server,
+    /// It may lack settings that a server has, so what it cannot send stays pending.
+    Command,
+}
+
 impl Service {
-    pub(crate) async fn deliver(&self, job: &Job) -> Result<()> {
+    /// Sends what can be sent now, for where no workers run. Returns the destinations that still have messages waiting.
+    pub async fn deliver_now(&self, access: &Access) -> Result<Vec<DestinationHealth>> {
+        access.require(tidemark_store::Right::EditMonitors)?;
+        let destinations = self.destinations(access).await?;
+        try_join_all(destinations.iter().map(|destination| self.deliver_due(destination.id))).await?;
+        Ok(self.destinations_with_health(access).await?.into_iter().filter(|each| each.pending > 0).collect())
+    }
+
+    async fn deliver_due(&self, id: DestinationId) -> Result<()> {
+        while self.store.read().job_due_at(JobKind::Delivery, id.0).await?.is_some_and(|due| due <= self.now()) {
+            let mut db = self.store.write().await?;
+            let claimed = db.claim_job(JobKind::Delivery, id.0, self.now(), self.now() + LEASE).await?;
+            db.commit().await?;
+            let Some(job) = claimed else { break };
+            self.deliver(&job, Courier::Command).await?;
+            let (last_tried, _) = self.store.read().delivery_health(id).await?;
+            if last_tried.is_some_and(|message| message.error.is_some()) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn deliver(&self, job: &Job, courier: Courier) -> Result<()> {
         let mut db = self.store.read();
         let id = DestinationId(job.subject);
         let (Some(destination), Some(message)) = (db.destination(id).await?, db.next_message(id).await?) else {
             return self.put_down(job, None).await;
         };
         let now = self.now();
-        if message.attempt_at > now {
-            return self.put_down(job, Some(message.attempt_at)).await;
+        let due_at = message.attempt_at.max(destination.quiet_until.unwrap_or(now));
+        if due_at > now {
+            return self.put_down(job, Some(due_at)).await;
         }
         if destination.kind != DestinationKind::Webhook {
             let limit_lifts_at =
                 db.delivery_times(id, now - MINUTE).await?.get(MESSAGES_A_MINUTE - 1).map(|at| *at + MINUTE);
-            if limit_lifts_at.is_some() || (message.held && message.attempts == 0) {
+            if limit_lifts_at.is_some() || message.held {
                 return self.hold_or_fold(job, id, limit_lifts_at).await;
             }
         }
 
         let content = body(&message)?;
-        let sent = match self.channel(&destination) {
+        let mut sent = match self.channel(&destination, &content).await {
+            Ok(Channel::Email(mut addresses)) => {
+                addresses.retain(|address| !message.reached.contains(address));
+                // The one address that was left may have been taken off the destination.
+                if addresses.is_empty() {
+                    Ok(())
+                } else {
+                    self.sender.send(&Channel::Email(addresses), &content, now).await
+                }
+            }
             Ok(channel) => self.sender.send(&channel, &content, now).await,
-            Err(error) => Err(Failure { cause: error.to_string(), retry: Retry::Later }),
+            Err(error) => Err(Failure::later(error.to_string())),
         };
-        if let Err(Failure { cause, .. }) = &sent {
+        if let Err(Failure { cause, retry, .. }) = &mut sent {
+            if courier == Courier::Command && *retry == Retry::Never {
+                *retry = Retry::Later;
+            }
             tracing::warn!(destination = %destination.id, %cause, "a message was not delivered");
         }
         let mut ledger = self.ledger(destination.environment_id).await?;
@@ -62,20 +106,23 @@ impl Service {
             return Ok(());
         }
         if let Some(until) = hold_until {
-            db.postpone_messages(destination, until, true).await?;
+            db.hold_messages(destination, until).await?;
             return Ok(db.commit().await?);
         }
-        let mut digest: Option<Message> = None;
-        for waiting in db.untried_messages(destination).await? {
-            db.delete_message(waiting.id).await?;
-            let next = body(&waiting)?;
-            digest = Some(match digest {
-                Some(digest) => Message { digest: true, items: [digest.items, next.items].concat(), ..digest },
-                None => next,
-            });
+        let mut waiting = Vec::new();
+        for message in db.pending_messages(destination).await? {
+            db.delete_message(message.id).await?;
+            waiting.push(body(&message)?);
         }
-        if let Some(digest) = digest {
-            enqueue(&mut db, destination, &digest).await?;
+        let message = match &waiting[..] {
+            [first, _, ..] => {
+                let items = waiting.iter().flat_map(|message| message.items.clone()).collect();
+                Some(Message { digest: true, ..self.message(&first.environment, items) })
+            }
+            _ => waiting.pop(),
+        };
+        if let Some(message) = message {
+            enqueue(&mut db, destination, &message).await?;
         }
         Ok(db.commit().await?)
     }
@@ -103,18 +150,18 @@ async fn record(
             let tries = if message.attempts > 1 { format!(" at attempt {}", message.attempts) } else { String::new() };
             Some(format!("Delivered {what} to {to}{tries}"))
         }
-        Err(Failure { cause, retry })
+        Err(Failure { cause, retry, .. })
             if matches!(retry, Retry::Never) || now.duration_since(message.created_at) > GIVE_UP_AFTER =>
         {
             message.status = MessageStatus::Failed;
             Some(format!("Gave up sending {what} to {to}: {cause}"))
         }
-        Err(Failure { cause, retry }) => {
-            let back_off = SignedDuration::from_secs(BACK_OFF[(message.attempts as usize - 1).min(BACK_OFF.len() - 1)]);
-            let mut wait = back_off;
+        Err(Failure { cause, retry, reached }) => {
+            message.reached.extend(reached);
+            let mut wait = SignedDuration::from_secs(BACK_OFF[(message.attempts as usize - 1).min(BACK_OFF.len() - 1)]);
             if let Retry::After(asked) = retry {
-                wait = asked.max(SignedDuration::from_secs(1));
-                db.postpone_messages(destination.id, now + wait, false).await?;
+                wait = wait.max(asked);
+                db.keep_quiet(destination.id, now + asked).await?;
             }
             message.attempt_at = now + wait;
             let again = words::duration(wait.as_secs_f64());

@@ -2,11 +2,14 @@
 
 use serde::Deserialize;
 use tidemark_connectors::{
-    messages::{self, Channel, Event},
+    messages::{self, Channel, Event, Message},
     network,
 };
-use tidemark_store::{Destination, DestinationId, DestinationIds, DestinationKind, Right, StoredMessage};
+use tidemark_store::{
+    Destination, DestinationId, DestinationIds, DestinationKind, Right, StoredMessage, WebhookFormat,
+};
 use url::Url;
+use utoipa::ToSchema;
 
 use super::outbox::item;
 use crate::{Access, Error, Result, Service, audit::Changes, error::one_line, ledger::Ledger};
@@ -14,7 +17,7 @@ use crate::{Access, Error, Result, Service, audit::Changes, error::one_line, led
 const MOST_IN_A_LIST: usize = 50;
 
 /// A destination that exists, by its id or by what it is, or else a new one.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DestinationInput {
     pub id: Option<DestinationId>,
@@ -27,6 +30,8 @@ pub struct DestinationInput {
     pub addresses: Vec<String>,
     /// A webhook's signing secret. One is made if none is given.
     pub secret: Option<String>,
+    /// What a webhook is sent: `tidemark` by default, or Dango's `metric_alert`.
+    pub format: Option<WebhookFormat>,
 }
 
 /// None leaves the list as it is, and `Some(None)` inherits.
@@ -151,7 +156,7 @@ impl Service {
             environment,
             vec![item(Event::Test, "This is a test from Tidemark".to_owned(), detail, url, self.now())],
         );
-        let sent = self.sender.send(&self.channel(&destination)?, &message, self.now()).await;
+        let sent = self.sender.send(&self.channel(&destination, &message).await?, &message, self.now()).await;
         sent.map_err(|failure| Error::invalid("", format!("The test did not arrive: {}", failure.cause)))
     }
 
@@ -189,7 +194,7 @@ impl Service {
         Ok(())
     }
 
-    async fn find_or_add(
+    pub(crate) async fn find_or_add(
         &self,
         ledger: &mut Ledger,
         access: &Access,
@@ -216,6 +221,8 @@ impl Service {
                 address: String::new(),
                 sealed_url: None,
                 sealed_secret: None,
+                quiet_until: None,
+                format: WebhookFormat::default(),
             },
         };
         // Others may tell the destination that this one starts from, so a change makes a new one.
@@ -223,7 +230,7 @@ impl Service {
         self.fill_in(&mut wanted, input)?;
         let opened = |sealed: &Option<String>| sealed.as_deref().and_then(|sealed| self.keyring.open(sealed).ok());
         let is_same = |each: &&Destination| {
-            (each.kind, &each.address) == (kind, &wanted.address)
+            (each.kind, &each.address, each.format) == (kind, &wanted.address, wanted.format)
                 && opened(&each.sealed_url) == opened(&wanted.sealed_url)
                 && (wanted.sealed_secret.is_none() || opened(&each.sealed_secret) == opened(&wanted.sealed_secret))
         };
@@ -264,9 +271,13 @@ impl Service {
                 let url = self.network.check_url(url).map_err(|cause| Error::invalid("url", cause))?;
                 (destination.address, destination.sealed_url) =
                     (network::mask(&url), Some(self.keyring.seal(url.as_str())?));
+                destination.quiet_until = None;
             }
             None if destination.sealed_url.is_none() => return Err(Error::invalid("url", "Give the URL to post to.")),
             None => {}
+        }
+        if let Some(format) = input.format.filter(|_| destination.kind == DestinationKind::Webhook) {
+            destination.format = format;
         }
         if let Some(secret) = input.secret.as_ref().filter(|_| destination.kind == DestinationKind::Webhook) {
             messages::check_secret(secret).map_err(|cause| Error::invalid("secret", cause))?;
@@ -275,7 +286,7 @@ impl Service {
         Ok(())
     }
 
-    pub(super) fn channel(&self, destination: &Destination) -> Result<Channel> {
+    pub(super) async fn channel(&self, destination: &Destination, message: &Message) -> Result<Channel> {
         let opened = |sealed: &Option<String>| self.keyring.open(sealed.as_deref().unwrap_or_default());
         let url = || Url::parse(&opened(&destination.sealed_url)?).map_err(Error::internal);
         Ok(match destination.kind {
@@ -283,7 +294,17 @@ impl Service {
                 Channel::Email(messages::check_addresses(&destination.address).map_err(Error::internal)?)
             }
             DestinationKind::Slack => Channel::Slack(url()?),
-            DestinationKind::Webhook => Channel::Webhook { url: url()?, secret: opened(&destination.sealed_secret)? },
+            DestinationKind::Webhook => {
+                let (url, secret) = (url()?, opened(&destination.sealed_secret)?);
+                match destination.format {
+                    WebhookFormat::Tidemark => Channel::Webhook { url, secret },
+                    WebhookFormat::MetricAlert => Channel::MetricAlert {
+                        url,
+                        secret,
+                        alert: self.metric_alert(destination.environment_id, message).await?,
+                    },
+                }
+            }
         })
     }
 }

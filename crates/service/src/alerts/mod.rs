@@ -7,6 +7,7 @@ mod outbox;
 mod troubles;
 mod turn;
 
+pub(crate) use delivery::Courier;
 pub use destinations::{DestinationChoice, DestinationHealth, DestinationInput, NewSecret};
 pub(crate) use outbox::Outbox;
 pub use turn::{PipelineChoice, no_run_words};

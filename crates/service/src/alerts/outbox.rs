@@ -95,6 +95,7 @@ pub(super) async fn enqueue(db: &mut Db, destination_id: DestinationId, message:
         attempts: 0,
         created_at: message.at,
         attempt_at: message.at,
+        reached: Vec::new(),
         error: None,
     };
     let topics: Vec<_> = message.items.iter().map(|item| item.anomaly.map(AnomalyId)).collect();

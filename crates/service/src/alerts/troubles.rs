@@ -67,6 +67,11 @@ impl Ledger {
         Ok(())
     }
 
+    /// For a monitor that is no longer checked. Should it fail again, that is news.
+    pub(crate) async fn forget_failure(&mut self, monitor: &Monitor) -> Result<()> {
+        Ok(self.db.take_listeners(Matter::MonitorError(monitor.id), Timestamp::MAX).await.map(drop)?)
+    }
+
     fn about_monitor(&self, event: Event, monitor: &Monitor, what: &str, detail: String) -> Item {
         let url = self.link_to(&format!("/insights/monitors/{}", monitor.slug));
         let news = item(event, format!("{} {what}", monitor.name), detail, url, self.now);

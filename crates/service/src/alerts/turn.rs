@@ -1,11 +1,11 @@
 //! "Then start a pipeline": one run each time a monitor turns to Alerting.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use tidemark_connectors::messages::RunNote;
 use tidemark_store::{
-    EventKind, Monitor, MonitorKind, NamedAnomaly, NoRun, Notice, Pipeline, Right, RunCause, RunId, Within,
+    EventKind, Monitor, MonitorKind, NamedAnomaly, NoRun, Notice, Pipeline, PipelineId, Right, RunCause, RunId, Within,
 };
 
 use crate::{
@@ -16,6 +16,9 @@ use crate::{
 };
 
 const LONGEST_COOLDOWN: i64 = 30 * 24 * 60;
+
+/// The runs that one check has asked for. Monitors that turn in it together do not start a pipeline twice.
+pub(super) type SharedRuns = BTreeMap<PipelineId, RunId>;
 
 /// Fields that are None stay as they are. Changing any takes the right to start runs.
 #[derive(Debug, Clone, Default)]
@@ -88,6 +91,7 @@ impl Ledger {
         &mut self,
         monitor: &Monitor,
         anomalies: &mut [NamedAnomaly],
+        runs: &mut SharedRuns,
     ) -> Result<Vec<Option<RunNote>>> {
         let Some(pipeline) = self.pipeline_of(monitor).await?.filter(|_| !anomalies.is_empty()) else {
             return Ok(vec![None; anomalies.len()]);
@@ -110,7 +114,7 @@ impl Ledger {
         let started = if turning.is_empty() {
             Err(NoRun::AlreadyAlerting)
         } else {
-            self.request_run(monitor, &pipeline, &turning).await?
+            self.request_run(monitor, &pipeline, &turning, runs).await?
         };
 
         let mut notes = Vec::new();
@@ -137,6 +141,7 @@ impl Ledger {
         monitor: &Monitor,
         pipeline: &Pipeline,
         anomalies: &[&NamedAnomaly],
+        runs: &mut SharedRuns,
     ) -> Result<std::result::Result<RunId, NoRun>> {
         if let Some(minutes) = monitor.cooldown_minutes
             && let Some(last) = self.db.last_run_started_by(monitor.id).await?
@@ -144,21 +149,36 @@ impl Ledger {
         {
             return Ok(Err(NoRun::CoolingDown));
         }
-        let distinct = |name: fn(&NamedAnomaly) -> &Option<String>| {
-            anomalies.iter().filter_map(|found| name(found).clone()).collect::<BTreeSet<_>>().into_iter().collect()
-        };
+        if let Some(id) = runs.get(&pipeline.id).copied()
+            && let Some(mut run) = self.db.run_anywhere(id).await?
+        {
+            run.cause = also_for(run.cause, anomalies);
+            self.db.save_run(&run).await?;
+            return Ok(Ok(id));
+        }
         let cause = RunCause {
-            person: None,
-            monitor_id: Some(monitor.id),
             monitor: Some(monitor.slug.clone()),
             monitor_name: Some(monitor.name.clone()),
-            connections: distinct(|found| &found.connection),
-            streams: distinct(|found| &found.stream),
-            anomalies: anomalies.iter().map(|found| found.anomaly.id).collect(),
+            ..RunCause::default()
         };
-        Ok(runs::request(&mut self.db, self.now, pipeline, cause).await?.map_err(|refusal| match refusal {
+        let requested = runs::request(&mut self.db, self.now, pipeline, also_for(cause, anomalies)).await?;
+        runs.extend(requested.map(|run| (pipeline.id, run)));
+        Ok(requested.map_err(|refusal| match refusal {
             Refusal::NotDeployed => NoRun::NotDeployed,
             Refusal::OutOfCredits => NoRun::OutOfCredits,
         }))
     }
+}
+
+fn also_for(mut cause: RunCause, anomalies: &[&NamedAnomaly]) -> RunCause {
+    for found in anomalies {
+        cause.connections.extend(found.connection.clone());
+        cause.streams.extend(found.stream.clone());
+        cause.anomalies.push(found.anomaly.id);
+    }
+    for names in [&mut cause.connections, &mut cause.streams] {
+        names.sort();
+        names.dedup();
+    }
+    cause
 }

@@ -1,7 +1,7 @@
 //! Starting a custom monitor's baseline from the history that its backtest showed.
 
 use jiff::Timestamp;
-use tidemark_core::backtest;
+use tidemark_core::{Series, backtest};
 use tidemark_store::{CustomMonitor, Definition, Monitor, NewPoint, ReplayStatus, Resolution, StoredSeries, Within};
 
 use super::{
@@ -9,7 +9,11 @@ use super::{
     history::{self, Found},
     replay,
 };
-use crate::{Error, Result, ledger::Ledger, monitors::Effective};
+use crate::{
+    Error, Result,
+    ledger::{Ledger, Measured, Occasion},
+    monitors::Effective,
+};
 
 /// Gives the monitor a new series, and retires the one of `before`.
 pub async fn start(
@@ -87,4 +91,25 @@ pub async fn adopt(
     series.checked_at = series.checked_at.or(points.last().map(|last| last.point.at));
     ledger.db.add_points(&points).await?;
     Ok(ledger.db.save_series(&[series]).await?)
+}
+
+/// Adds values that were measured elsewhere after the monitor's last check, oldest first. They open no anomalies.
+pub async fn extend(
+    ledger: &mut Ledger,
+    monitor: &Monitor,
+    custom: &mut CustomMonitor,
+    mut stored: StoredSeries,
+    values: &[(Timestamp, f64)],
+) -> Result<()> {
+    let (Some((from, _)), Some((until, _))) = (values.first(), values.last()) else { return Ok(()) };
+    let judge = Effective::of(&ledger.environment, monitor, None).judge(custom.definition.rule, &ledger.environment);
+    let history = ledger.db.histories(&[&stored], judge.lookback(), *from, *until).await?.remove(&stored.id);
+    let series = &mut Series::new(history.unwrap_or_default(), stored.state.clone());
+    for &(at, value) in values {
+        custom.days.record(at, value, &judge.zone);
+        ledger
+            .learn(Measured { stored: &mut stored, series, judge: &judge }, Occasion { at, sync: None }, value)
+            .await?;
+    }
+    Ok(ledger.db.save_series(&[stored]).await?)
 }

@@ -18,7 +18,7 @@ pub const SNAPSHOTS_KEPT: SignedDuration = SignedDuration::from_hours(32 * 24);
 const RHYTHM_SHOWS_IN: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Debug, Clone, Copy)]
-enum EarlierSide {
+pub(super) enum EarlierSide {
     Replay(Timestamp),
     Snapshot(Timestamp),
     None,
@@ -40,7 +40,7 @@ fn replayable(check: &Check) -> bool {
 }
 
 impl Service {
-    async fn earlier_side(&self, check: &Check) -> Result<EarlierSide> {
+    pub(super) async fn earlier_side(&self, check: &Check) -> Result<EarlierSide> {
         let Lookback { span, at_least } = check.judge.lookback();
         let (series, _room) = self.history(check, Lookback { span: span.max(RHYTHM_SHOWS_IN), at_least }).await?;
         let history = series.points();
@@ -53,8 +53,7 @@ impl Service {
     }
 
     /// A dimension that fails says so, and neither the others nor the alert suffer.
-    pub(super) async fn drill_down(&self, check: &Check, target: &Target) -> Result<DrillDown> {
-        let earlier = self.earlier_side(check).await?;
+    pub(super) async fn drill_down(&self, check: &Check, target: &Target, earlier: EarlierSide) -> Result<DrillDown> {
         let AsOf { now, previous } = check.as_of;
         let earlier_groups = async {
             Ok::<_, crate::Error>(match earlier {
@@ -86,19 +85,19 @@ impl Service {
     }
 
     /// Once a day, and only where the earlier side cannot be replayed.
-    pub(super) async fn snapshot_if_due(&self, check: &Check, target: &Target) -> Result<Option<Snapshot>> {
+    pub(super) async fn is_snapshot_due(&self, check: &Check) -> Result<bool> {
         let day = |at: Timestamp| check.judge.zone.to_datetime(at).date();
-        if replayable(check)
-            || self.store.read().snapshot_times(check.series.id).await?.last().copied().map(day)
-                == Some(day(check.as_of.now))
-        {
-            return Ok(None);
-        }
+        Ok(!replayable(check)
+            && self.store.read().snapshot_times(check.series.id).await?.pop().map(day) != Some(day(check.as_of.now)))
+    }
+
+    /// None if the warehouse went away meanwhile, so that the next check tries again.
+    pub(super) async fn snapshot(&self, check: &Check, target: &Target) -> Option<Snapshot> {
         let groups = self.groups(check, target, check.as_of).await;
         let interrupted = groups
             .iter()
             .any(|result| matches!(result, Err(warehouse::Error::Busy | warehouse::Error::Unreachable(_))));
-        Ok((!interrupted).then(|| answered(check, groups)))
+        (!interrupted).then(|| answered(check, groups))
     }
 
     /// One answer for each dimension, in their order.

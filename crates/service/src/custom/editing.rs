@@ -53,13 +53,14 @@ impl Service {
         {
             ledger.abandon(found.anomaly, Resolution::SwitchedOff, access.actor().name()).await?;
         }
+        ledger.forget_failure(&monitor).await?;
         ledger.db.delete_monitor(monitor.id).await?;
         self.audit(&mut ledger.db, access, "Deleted a monitor", monitor.name).await?;
         ledger.commit().await
     }
 }
 
-async fn free_slug(ledger: &mut Ledger, wanted: Option<&str>, name: &str) -> Result<String> {
+pub(crate) async fn free_slug(ledger: &mut Ledger, wanted: Option<&str>, name: &str) -> Result<String> {
     let lower = wanted.unwrap_or(name).to_lowercase();
     let words: Vec<_> = lower
         .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
@@ -101,8 +102,7 @@ pub(crate) async fn redefine(
     if writes_sql(&definition, before.as_ref().map(|before| &before.definition)) {
         access.require(Right::Sql)?;
     }
-    let words =
-        format!("alerts when the value {}, checked {}", definition.rule.describe(), definition.cadence.describe());
+    let words = format!("{}, checked {}", definition.rule.behaviour(), definition.cadence.describe());
     let new_baseline = before.as_ref().is_some_and(|before| before.measure_key != resolved.key);
 
     // Points carry their rule's working, so under another rule the history is judged afresh.

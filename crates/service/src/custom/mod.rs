@@ -1,23 +1,27 @@
 //! Custom monitors, which judge a number from a warehouse.
 
-mod baseline;
+mod ask;
+pub(crate) mod baseline;
 mod check;
 mod drill_down;
 mod editing;
 mod headline;
 mod history;
 mod overview;
+mod record;
 mod replay;
 mod spec;
+mod together;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-pub(crate) use editing::redefine;
+pub(crate) use editing::{free_slug, redefine};
 pub use history::{CustomBacktest, HistorySource};
 pub use overview::{CustomOverview, CustomSummary, PastCheck};
 use serde::Serialize;
 pub use spec::{MonitorSpec, Timing};
 use tidemark_store::{CustomMonitor, Db, EnvironmentId, Monitor, Subject, Warehouse};
 use tidemark_warehouse::Measure;
+pub(crate) use together::Checked;
 
 use crate::{Error, Result};
 
@@ -53,7 +57,7 @@ impl Resolved {
 }
 
 /// Stored with each monitor, so what goes into it must keep its form: a new fingerprint starts a new baseline.
-fn fingerprint(of: &impl Serialize) -> String {
+pub(crate) fn fingerprint(of: &impl Serialize) -> String {
     let json = serde_json::to_vec(of).unwrap_or_default();
     BASE64_URL_SAFE_NO_PAD.encode(ring::digest::digest(&ring::digest::SHA256, &json))
 }

@@ -2,12 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 use tidemark_core::{
-    Direction, Rule, RuleName,
+    Direction, Rule, RuleError, RuleName,
     custom::{Cadence, Interval, Window},
     named_enum,
 };
 use tidemark_store::{Db, Definition, Dimension, EnvironmentId, Subject};
 use tidemark_warehouse::LONGEST_SQL;
+use utoipa::{
+    ToSchema,
+    openapi::{Object, Type},
+};
 
 use super::{Resolved, drill_down::grouping};
 use crate::{Error, Result, error::one_line};
@@ -28,27 +32,45 @@ named_enum! {
 }
 
 /// Either `query` and `column`, or `warehouse`, `table` and `expression`.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MonitorSpec {
     /// A saved query's name, or else its id.
     pub query: Option<String>,
+    /// The saved query's column that holds the number.
     pub column: Option<String>,
     /// A warehouse's name, or else its id.
     pub warehouse: Option<String>,
+    /// Setting a table, or any other SQL, needs the right Write and run SQL.
     pub table: Option<String>,
+    /// An aggregate, such as `sum(total)`.
     pub expression: Option<String>,
+    /// A condition on the table's rows.
     pub filter: Option<String>,
+    /// Gives the table a `window`, and lets its history be replayed.
     pub time_column: Option<String>,
+    /// `everything` by default.
     pub window: Option<Window>,
+    #[schema(schema_with = rule_schema)]
     pub rule: Option<RuleName>,
+    /// The rule's number or percentage.
     pub threshold: Option<f64>,
+    /// `both` by default. With `neither`, a percentage rule only shows the change.
     pub direction: Option<Direction>,
+    /// `1h` by default. `daily` goes with `daily_at`, and `after_sync` with `after_connection`.
     pub schedule: Option<Timing>,
     /// Such as 07:30, in the environment's time zone.
     pub daily_at: Option<String>,
+    /// A connection's name.
     pub after_connection: Option<String>,
+    /// What to drill down by, at most 8.
     pub dimensions: Vec<Dimension>,
+}
+
+/// The other rules are the built-in monitors' own.
+fn rule_schema() -> Object {
+    let names = MonitorSpec::RULES.map(RuleName::as_str);
+    Object::builder().schema_type(Type::String).enum_values(Some(names)).build()
 }
 
 fn given(text: &Option<String>) -> Option<String> {
@@ -60,7 +82,7 @@ fn needed(field: &str, text: &Option<String>, advice: &str) -> Result<String> {
 }
 
 impl MonitorSpec {
-    pub const RULES: [RuleName; 7] = [
+    pub const RULES: [RuleName; 8] = [
         RuleName::Unusual,
         RuleName::Above,
         RuleName::Below,
@@ -68,6 +90,7 @@ impl MonitorSpec {
         RuleName::WeekOverWeek,
         RuleName::Rolling7DayAvg,
         RuleName::Rolling30DayAvg,
+        RuleName::None,
     ];
 
     pub(crate) async fn checked(&self, db: &mut Db, environment: EnvironmentId) -> Result<(Definition, Resolved)> {
@@ -148,14 +171,16 @@ impl MonitorSpec {
         let name = self.rule.filter(|name| Self::RULES.contains(name)).ok_or_else(|| {
             Error::invalid("rule", format!("Choose one of {}.", Self::RULES.map(RuleName::as_str).join(", ")))
         })?;
-        if name.needs_threshold() && self.threshold.is_none() {
+        let direction = self.direction.unwrap_or_default();
+        if name.needs_threshold(direction) && self.threshold.is_none() {
             return Err(Error::invalid(
                 "threshold",
                 if name.is_percentage() { "Give a percentage." } else { "Give a number." },
             ));
         }
-        Rule::new(name, self.threshold, self.direction.unwrap_or_default())
-            .map_err(|cause| Error::invalid("threshold", cause))
+        Rule::new(name, self.threshold, direction).map_err(|cause| {
+            Error::invalid(if cause == RuleError::NoDirection { "direction" } else { "threshold" }, cause)
+        })
     }
 
     fn cadence(&self) -> Result<Cadence> {

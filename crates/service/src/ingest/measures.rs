@@ -1,6 +1,12 @@
 //! The monitors that judge a number from each successful sync: Volume, Rejected records and Duration.
 
-use tidemark_core::{Point, Series, State, report::SyncReport, words};
+use std::collections::BTreeMap;
+
+use tidemark_core::{
+    Judge, Point, Series, State,
+    report::{ALL_STREAMS, SyncReport},
+    words,
+};
 use tidemark_store::{MonitorKind, Outcome, StoredSeries};
 
 use super::{arrivals::Arrival, watched::Watched};
@@ -9,16 +15,47 @@ use crate::{
     ledger::{Ledger, Measured},
 };
 
+/// A history can be most of a megabyte, and a connection can have thousands.
+const HISTORIES_AT_ONCE: usize = 32;
+
+/// One series, and what the request measured of it.
+struct Measure<'a> {
+    kind: MonitorKind,
+    judge: Judge,
+    stream: Option<&'a str>,
+    as_loaded: StoredSeries,
+    readings: Vec<(&'a Arrival, f64)>,
+}
+
 pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[Arrival]) -> Result<()> {
     let successes: Vec<_> = arrivals.iter().filter(|arrival| arrival.succeeded()).collect();
     let (Some(first), Some(last)) = (successes.first(), successes.last()) else { return Ok(()) };
+    let (from, until) = (first.news.finished_at, last.news.finished_at);
 
+    let measures = gather(ledger, watched, &successes).await?;
+    for alike in measures.chunk_by(|one, next| one.judge.lookback() == next.judge.lookback()) {
+        for some in alike.chunks(HISTORIES_AT_ONCE) {
+            let series: Vec<_> = some.iter().map(|measure| &measure.as_loaded).collect();
+            let mut histories = ledger.db.histories(&series, some[0].judge.lookback(), from, until).await?;
+            for measure in some {
+                let history = histories.remove(&measure.as_loaded.id).unwrap_or_default();
+                judge_readings(ledger, watched, measure, history).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn gather<'a>(
+    ledger: &mut Ledger,
+    watched: &mut Watched<'_>,
+    successes: &[&'a Arrival],
+) -> Result<Vec<Measure<'a>>> {
+    let mut measures = Vec::new();
     for (kind, rule) in BUILT_INS.iter().filter_map(|built_in| Some((built_in.kind, built_in.rule?))) {
-        let settings = watched.built_ins.settings(kind, watched.connection.id);
-        let judge = settings.judge(rule, &ledger.environment);
-
-        let mut by_stream = std::collections::BTreeMap::<Option<&str>, Vec<(&Arrival, f64)>>::new();
-        for arrival in &successes {
+        let judge = watched.built_ins.settings(kind, watched.connection.id).judge(rule, &ledger.environment);
+        let mut by_stream = BTreeMap::<_, Vec<_>>::new();
+        for &arrival in successes {
             for (stream, value) in readings(kind, &arrival.news) {
                 // A backfill starts no series: it would be Learning with nothing to learn from.
                 let id = stream.map(|name| watched.streams[name].id);
@@ -28,36 +65,39 @@ pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[A
                 }
             }
         }
-        let mut loaded: Vec<StoredSeries> = Vec::with_capacity(by_stream.len());
-        for stream in by_stream.keys() {
-            let stream = stream.map(|name| watched.streams[name].id);
-            loaded.push(watched.series(ledger, kind, stream).await?.clone());
+        for (stream, readings) in by_stream {
+            let id = stream.map(|name| watched.streams[name].id);
+            let as_loaded = watched.series(ledger, kind, id).await?.clone();
+            measures.push(Measure { kind, judge: judge.clone(), stream, as_loaded, readings });
         }
-        let (from, until) = (first.news.finished_at, last.news.finished_at);
-        let mut histories =
-            ledger.db.histories(&loaded.iter().collect::<Vec<_>>(), judge.lookback(), from, until).await?;
+    }
+    Ok(measures)
+}
 
-        for ((stream, readings), loaded) in by_stream.into_iter().zip(loaded) {
-            let subject = stream.unwrap_or(&watched.connection.name).to_owned();
-            let stored = watched.series(ledger, kind, loaded.stream_id).await?;
-            let series = &mut Series::new(histories.remove(&stored.id).unwrap_or_default(), State::default());
-            for (arrival, value) in readings {
-                let live = !arrival.late && settings.enabled && stored.enabled;
-                if arrival.news.backfill {
-                    if live && stored.anomaly_id.is_some() && repairs(kind, value) {
-                        let change = stored.state.repair();
-                        stored.outcome = Outcome::Ok;
-                        ledger.follow_ending(stored, change, arrival.news.finished_at).await?;
-                    }
-                } else if live {
-                    let measured = Measured { stored, series, judge: &judge };
-                    ledger
-                        .measure(measured, arrival.occasion(), value, |point| headline(kind, &subject, point))
-                        .await?;
-                } else {
-                    ledger.learn(Measured { stored, series, judge: &judge }, arrival.occasion(), value);
-                }
+async fn judge_readings(
+    ledger: &mut Ledger,
+    watched: &mut Watched<'_>,
+    measure: &Measure<'_>,
+    history: Vec<Point>,
+) -> Result<()> {
+    let Measure { kind, judge, stream, as_loaded, readings } = measure;
+    let enabled = watched.built_ins.settings(*kind, watched.connection.id).enabled && as_loaded.enabled;
+    let subject = stream.filter(|name| *name != ALL_STREAMS).unwrap_or(&watched.connection.name).to_owned();
+    let stored = watched.series(ledger, *kind, as_loaded.stream_id).await?;
+    let series = &mut Series::new(history, State::default());
+    for &(arrival, value) in readings {
+        let live = enabled && !arrival.late;
+        if arrival.news.backfill {
+            if live && stored.anomaly_id.is_some() && repairs(*kind, value) {
+                let change = stored.state.repair();
+                stored.outcome = Outcome::Ok;
+                ledger.follow_ending(stored, change, arrival.news.finished_at).await?;
             }
+        } else if live {
+            let measured = Measured { stored, series, judge };
+            ledger.measure(measured, arrival.occasion(), value, |point| headline(*kind, &subject, point)).await?;
+        } else {
+            ledger.learn(Measured { stored, series, judge }, arrival.occasion(), value).await?;
         }
     }
     Ok(())

@@ -1,6 +1,9 @@
 //! Sync reports in. Storing and judging are one transaction, so an accepted report is never left unjudged.
 
+mod airbyte;
 mod arrivals;
+mod dlt;
+mod lineage;
 mod measures;
 mod schemas;
 mod watched;
@@ -11,6 +14,7 @@ use tidemark_connectors::reports;
 use tidemark_core::{failures, report::SyncReport};
 use tidemark_store::{JobKind, MonitorKind, NamedAnomaly, Right};
 
+pub(crate) use self::watched::add_connection;
 use self::{arrivals::Arrival, watched::Watched};
 use crate::{
     Access, Result, Service, freshness,
@@ -18,41 +22,60 @@ use crate::{
     monitors::BuiltIns,
 };
 
+/// Loaded and saved together, which spares most of the round trips to the database.
+const CONNECTIONS_AT_ONCE: usize = 25;
+
 impl Service {
     /// Returns the anomalies that the reports opened.
     pub async fn report_syncs(&self, access: &Access, syncs: Vec<SyncReport>) -> Result<Vec<NamedAnomaly>> {
         let environment = access.require(Right::Report)?;
+        syncs.iter().try_for_each(|report| reports::validate(report, self.now()))?;
+        let mut ledger = self.ledger(environment).await?;
+        ledger.ingest(syncs).await?;
+        ledger.commit_with_opened().await
+    }
+}
+
+impl Ledger {
+    /// Stores and judges valid reports. Returns how many of them were new.
+    pub(crate) async fn ingest(&mut self, syncs: Vec<SyncReport>) -> Result<usize> {
         let mut by_connection = BTreeMap::<String, Vec<SyncReport>>::new();
         for report in syncs {
-            reports::validate(&report, self.now())?;
             by_connection.entry(report.connection.clone()).or_default().push(report);
         }
-
-        let mut ledger = self.ledger(environment).await?;
-        let built_ins = BuiltIns::load(&mut ledger.db, &ledger.environment).await?;
-        let followers = ledger.db.monitors_after_syncs(environment).await?;
-        for (name, reports) in by_connection {
-            let mut watched = Watched::load(&mut ledger, &built_ins, name).await?;
-            let arrivals = arrivals::store(&mut ledger.db, &watched.connection, reports).await?;
-            if arrivals.iter().any(|arrival| arrival.succeeded() && !arrival.late && !arrival.repeat) {
-                for (_, monitor) in followers.iter().filter(|(connection, _)| *connection == watched.connection.id) {
-                    ledger.db.schedule(JobKind::Check, monitor.0, ledger.now).await?;
+        let built_ins = BuiltIns::load(&mut self.db, &self.environment).await?;
+        let followers = self.db.monitors_after_syncs(self.environment.id).await?;
+        let mut new = 0;
+        for some in Vec::from_iter(by_connection).chunks_mut(CONNECTIONS_AT_ONCE) {
+            let names: Vec<_> = some.iter().map(|(name, _)| name.as_str()).collect();
+            let mut all = Watched::load(self, &built_ins, &names).await?;
+            for (watched, (_, reports)) in all.iter_mut().zip(some) {
+                let arrivals = arrivals::store(&mut self.db, &watched.connection, std::mem::take(reports)).await?;
+                new += arrivals.iter().filter(|arrival| !arrival.repeat).count();
+                if arrivals.iter().any(|arrival| arrival.succeeded() && !arrival.late && !arrival.repeat) {
+                    for (_, monitor) in followers.iter().filter(|(connection, _)| *connection == watched.connection.id)
+                    {
+                        self.db.schedule(JobKind::Check, monitor.0, self.now).await?;
+                    }
+                }
+                if !arrivals.is_empty() {
+                    judge(self, watched, &arrivals).await?;
                 }
             }
-            if !arrivals.is_empty() {
-                judge(&mut ledger, &mut watched, &arrivals).await?;
-                watched.save(&mut ledger).await?;
-            }
+            Watched::save(self, all).await?;
         }
+        Ok(new)
+    }
 
+    async fn commit_with_opened(mut self) -> Result<Vec<NamedAnomaly>> {
         // Now, so that the answer names the runs.
-        ledger.announce().await?;
+        self.announce().await?;
         let mut opened = Vec::new();
-        for id in ledger.opened.clone() {
-            opened.push(ledger.anomaly(id).await?);
+        for id in self.opened.clone() {
+            opened.push(self.anomaly(id).await?);
         }
         opened.sort_by_key(|found| (found.anomaly.at, found.anomaly.id));
-        ledger.commit().await?;
+        self.commit().await?;
         Ok(opened)
     }
 }

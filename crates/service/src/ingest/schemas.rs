@@ -2,28 +2,30 @@
 
 use std::collections::HashMap;
 
-use tidemark_store::{MonitorKind, Outcome};
+use tidemark_connectors::reports::SchemaChange;
+use tidemark_core::report::ALL_STREAMS;
+use tidemark_store::{MonitorKind, Outcome, StreamId};
 
 use super::{arrivals::Arrival, watched::Watched};
 use crate::{
     Result,
-    ledger::{Ledger, Opening},
+    ledger::{Ledger, Occasion, Opening},
+    monitors::BuiltIns,
 };
 
 const KIND: MonitorKind = MonitorKind::SchemaChanges;
 
 pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[Arrival]) -> Result<()> {
-    let enabled = watched.built_ins.settings(KIND, watched.connection.id).enabled;
     for arrival in arrivals.iter().filter(|arrival| arrival.succeeded() && !arrival.late) {
         let reported: HashMap<_, _> =
             arrival.news.streams.iter().map(|stream| (&stream.name, &stream.schema)).collect();
-        if reported.is_empty() {
+        if reported.keys().all(|name| *name == ALL_STREAMS) {
             continue;
         }
         // A repair or a repeat may name only some streams.
         let lists_every_stream = !arrival.news.backfill && !arrival.repeat;
         let mut changes = Vec::new();
-        for stream in watched.streams.values_mut().filter(|stream| !stream.archived) {
+        for stream in watched.streams.values_mut().filter(|stream| !stream.archived && stream.name != ALL_STREAMS) {
             let found = match reported.get(&stream.name) {
                 Some(None) if !lists_every_stream => None,
                 Some(schema) => {
@@ -42,12 +44,54 @@ pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[A
         whole_connection.outcome = Outcome::Ok;
         whole_connection.checked_at = Some(arrival.news.finished_at);
         for (stream, opening) in changes {
-            if enabled && watched.known_series(KIND, Some(stream)).is_none_or(|series| series.enabled) {
-                let series = watched.series(ledger, KIND, Some(stream)).await?;
-                series.outcome = Outcome::Ok;
-                ledger.open(series, arrival.occasion(), opening).await?;
-            }
+            open(ledger, watched, Some(stream), arrival.occasion(), opening).await?;
         }
     }
     Ok(())
+}
+
+async fn open(
+    ledger: &mut Ledger,
+    watched: &mut Watched<'_>,
+    stream: Option<StreamId>,
+    occasion: Occasion,
+    opening: Opening,
+) -> Result<()> {
+    let enabled = watched.built_ins.settings(KIND, watched.connection.id).enabled;
+    if enabled && watched.known_series(KIND, stream).is_none_or(|series| series.enabled) {
+        let series = watched.series(ledger, KIND, stream).await?;
+        series.outcome = Outcome::Ok;
+        ledger.open(series, occasion, opening).await?;
+    }
+    Ok(())
+}
+
+impl Ledger {
+    /// Takes a tool's word for what changed. A change that is told again while its anomaly is open is no news.
+    pub(crate) async fn note_schema_changes(
+        &mut self,
+        connection: &str,
+        occasion: Occasion,
+        changes: Vec<SchemaChange>,
+    ) -> Result<()> {
+        let built_ins = BuiltIns::load(&mut self.db, &self.environment).await?;
+        let mut all = Watched::load(self, &built_ins, &[connection]).await?;
+        let watched = &mut all[0];
+        for SchemaChange { stream: name, what } in changes {
+            if let Some(name) = &name {
+                watched.meet_stream(self, name, false).await?;
+            }
+            let stream = name.as_ref().map(|name| watched.streams[name].id);
+            let (finding, difference) = what.finding();
+            if let Some(series) = watched.known_series(KIND, stream)
+                && self.db.has_unresolved_saying(series.id, &finding.explanation.summary).await?
+            {
+                continue;
+            }
+            let opening =
+                Opening { difference, lasting: false, ..Opening::of(name.as_deref().unwrap_or(connection), finding) };
+            open(self, watched, stream, occasion, opening).await?;
+        }
+        Watched::save(self, all).await
+    }
 }

@@ -1,4 +1,4 @@
-//! One connection's streams and series, loaded once for a request and saved together.
+//! One connection's streams and series, loaded once for a request and saved together with others.
 
 use std::collections::{BTreeMap, HashMap, hash_map::Entry};
 
@@ -17,34 +17,35 @@ pub struct Watched<'a> {
 }
 
 impl<'a> Watched<'a> {
-    pub async fn load(ledger: &mut Ledger, built_ins: &'a BuiltIns, name: String) -> Result<Self> {
-        let environment_id = ledger.environment.id;
-        let connection = match ledger.db.connection_named(environment_id, &name).await? {
-            Some(known) => known,
-            None => {
-                let new = Connection {
-                    id: ConnectionId::default(),
-                    environment_id,
-                    name,
-                    archived: false,
-                    schedule: None,
-                    judged_until: None,
-                    history_arrived_at: None,
-                };
-                Connection { id: ledger.db.add_connection(&new).await?, ..new }
+    /// In the order of `names`. A connection appears with its first report.
+    pub async fn load(ledger: &mut Ledger, built_ins: &'a BuiltIns, names: &[&str]) -> Result<Vec<Self>> {
+        let known = ledger.db.connections_named(ledger.environment.id, names).await?;
+        let mut all = Vec::with_capacity(names.len());
+        for name in names {
+            let connection = match known.iter().find(|connection| connection.name == *name) {
+                Some(known) => known.clone(),
+                None => add_connection(ledger, name).await?,
+            };
+            let (streams, series, streams_as_loaded, series_as_loaded) = Default::default();
+            all.push(Self { built_ins, connection, streams, series, streams_as_loaded, series_as_loaded });
+        }
+
+        let ids: Vec<_> = all.iter().map(|watched| watched.connection.id).collect();
+        let mut by_id: HashMap<_, _> = all.iter_mut().map(|watched| (watched.connection.id, watched)).collect();
+        for stream in ledger.db.streams_of_connections(&ids).await? {
+            if let Some(watched) = by_id.get_mut(&stream.connection_id) {
+                watched.streams_as_loaded.insert(stream.id, stream.clone());
+                watched.streams.insert(stream.name.clone(), stream);
             }
-        };
-        let streams = ledger.db.streams(connection.id).await?;
-        let series = ledger.db.series_of_connection(connection.id).await?;
-        let series: HashMap<_, _> = series.into_iter().map(|each| ((each.monitor_id, each.stream_id), each)).collect();
-        Ok(Self {
-            built_ins,
-            connection,
-            streams_as_loaded: streams.iter().map(|stream| (stream.id, stream.clone())).collect(),
-            streams: streams.into_iter().map(|stream| (stream.name.clone(), stream)).collect(),
-            series_as_loaded: series.clone(),
-            series,
-        })
+        }
+        for series in ledger.db.series_of_connections(&ids).await? {
+            if let Some(watched) = series.connection_id.and_then(|id| by_id.get_mut(&id)) {
+                let key = (series.monitor_id, series.stream_id);
+                watched.series_as_loaded.insert(key, series.clone());
+                watched.series.insert(key, series);
+            }
+        }
+        Ok(all)
     }
 
     /// A stream appears with its first report, and a `current` report brings an archived one back.
@@ -86,13 +87,32 @@ impl<'a> Watched<'a> {
         })
     }
 
-    pub async fn save(self, ledger: &mut Ledger) -> Result<()> {
-        let streams =
-            self.streams.into_values().filter(|stream| self.streams_as_loaded.get(&stream.id) != Some(stream));
-        let series = self.series.into_iter().filter(|(key, series)| self.series_as_loaded.get(key) != Some(series));
-        let (streams, series): (Vec<_>, Vec<_>) = (streams.collect(), series.map(|(_, series)| series).collect());
-        ledger.db.save_connection(&self.connection).await?;
+    pub async fn save(ledger: &mut Ledger, all: Vec<Self>) -> Result<()> {
+        let (mut connections, mut streams, mut series) = (Vec::new(), Vec::new(), Vec::new());
+        for each in all {
+            connections.push(each.connection);
+            streams.extend(
+                each.streams.into_values().filter(|stream| each.streams_as_loaded.get(&stream.id) != Some(stream)),
+            );
+            let changed =
+                each.series.into_iter().filter(|(key, series)| each.series_as_loaded.get(key) != Some(series));
+            series.extend(changed.map(|(_, series)| series));
+        }
+        ledger.db.save_connections(&connections).await?;
         ledger.db.save_streams(&streams).await?;
         Ok(ledger.db.save_series(&series).await?)
     }
+}
+
+pub(crate) async fn add_connection(ledger: &mut Ledger, name: &str) -> Result<Connection> {
+    let new = Connection {
+        id: ConnectionId::default(),
+        environment_id: ledger.environment.id,
+        name: name.to_owned(),
+        archived: false,
+        schedule: None,
+        judged_until: None,
+        history_arrived_at: None,
+    };
+    Ok(Connection { id: ledger.db.add_connection(&new).await?, ..new })
 }

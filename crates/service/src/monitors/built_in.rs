@@ -101,6 +101,10 @@ impl BuiltIns {
         Ok(Self { environment: environment.clone(), monitors, overrides })
     }
 
+    pub fn monitors(&self) -> &[Monitor] {
+        &self.monitors
+    }
+
     pub fn monitor(&self, kind: MonitorKind) -> &Monitor {
         self.monitors.iter().find(|monitor| monitor.kind == kind).expect("all six were loaded")
     }

@@ -110,6 +110,9 @@ impl Service {
         if is_custom && !monitor.enabled && patch.enabled == Some(true) {
             ledger.db.schedule(JobKind::Check, monitor.id.0, ledger.now).await?;
         }
+        if patch.enabled == Some(false) {
+            ledger.forget_failure(monitor).await?;
+        }
         let mut changes = Changes::default();
         changes.set("name", &mut monitor.name, name, String::clone);
         changes.set("switch", &mut monitor.enabled, patch.enabled, on_or_off);
@@ -192,20 +195,26 @@ impl Service {
         detail: Option<String>,
     ) -> Result<()> {
         let Some(detail) = detail else { return Ok(()) };
-        let environment = ledger.environment.id;
-        let built_ins = BuiltIns::load(&mut ledger.db, &ledger.environment).await?;
-        let within = Within { monitor: Some(monitor.id), connection: None };
-        for found in ledger.db.unresolved_anomalies(environment, within).await? {
-            let series_on = ledger.db.series(found.anomaly.series_id).await?.is_some_and(|series| series.enabled);
-            if !(series_on && built_ins.effective(monitor, found.anomaly.connection_id).enabled) {
-                ledger.abandon(found.anomaly, Resolution::SwitchedOff, access.actor().name()).await?;
-            }
-        }
+        ledger.close_switched_off(monitor, access.actor().name()).await?;
         if monitor.kind == MonitorKind::Freshness {
-            ledger.db.make_freshness_due(environment, ledger.now).await?;
+            ledger.db.make_freshness_due(monitor.environment_id, ledger.now).await?;
         }
         self.audit(&mut ledger.db, access, "Changed a monitor", detail).await?;
         ledger.commit().await
+    }
+}
+
+impl Ledger {
+    pub(crate) async fn close_switched_off(&mut self, monitor: &Monitor, actor: &str) -> Result<()> {
+        let built_ins = BuiltIns::load(&mut self.db, &self.environment).await?;
+        let within = Within { monitor: Some(monitor.id), connection: None };
+        for found in self.db.unresolved_anomalies(monitor.environment_id, within).await? {
+            let series_on = self.db.series(found.anomaly.series_id).await?.is_some_and(|series| series.enabled);
+            if !(series_on && built_ins.effective(monitor, found.anomaly.connection_id).enabled) {
+                self.abandon(found.anomaly, Resolution::SwitchedOff, actor).await?;
+            }
+        }
+        Ok(())
     }
 }
 

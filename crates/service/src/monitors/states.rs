@@ -1,11 +1,11 @@
-//! The eight states, worked out on reading from settings, anomalies and last checks.
+//! The eight states, worked out on reading from the settings and the stored standings.
 
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use tidemark_core::{Sensitivity, named_enum};
 use tidemark_store::{
-    ConnectionId, Db, Monitor, MonitorId, NamedAnomaly, Outcome, OutcomeGroup, Override, Right, SeriesId, Within,
+    ConnectionFilter, ConnectionId, Db, Monitor, Outcome, Override, Right, SeriesId, StandingFilter, StoredStanding,
 };
 
 use super::{BuiltIn, BuiltIns, Effective, Mute, monitor_by_slug};
@@ -26,6 +26,20 @@ named_enum! {
 }
 
 impl MonitorState {
+    /// `Db::worst_standings` sorts by the same rule.
+    fn of(outcome: Outcome, settings: Effective, now: Timestamp) -> Self {
+        match outcome {
+            _ if !settings.enabled => Self::Off,
+            Outcome::Paused => Self::Paused,
+            _ if settings.mute_at(now).is_some() => Self::Muted,
+            Outcome::Error => Self::Error,
+            Outcome::Alerting => Self::Alerting,
+            Outcome::NoData => Self::NoData,
+            Outcome::Learning => Self::Learning,
+            Outcome::Ok => Self::Ok,
+        }
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Error => "Error",
@@ -52,6 +66,23 @@ pub struct Standing {
     series: Option<SeriesId>,
 }
 
+impl Standing {
+    pub(crate) fn of(stored: Option<StoredStanding>, settings: Effective, now: Timestamp) -> Self {
+        let (outcome, reason, series, checked_at) = match stored.filter(|stored| stored.series_id.is_some()) {
+            Some(stored) => (stored.outcome, stored.reason, stored.series_id, stored.checked_at),
+            None => (Outcome::Learning, Some("Not checked yet".to_owned()), None, None),
+        };
+        Self {
+            state: MonitorState::of(outcome, settings, now),
+            reason: reason.filter(|_| settings.enabled),
+            mute: settings.mute_at(now),
+            sensitivity: settings.sensitivity,
+            checked_at,
+            series,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct ConnectionStanding {
     pub id: ConnectionId,
@@ -60,126 +91,25 @@ pub struct ConnectionStanding {
     pub overridden: Override,
 }
 
+impl ConnectionStanding {
+    fn of(stored: StoredStanding, monitor: &Monitor, built_ins: &BuiltIns, now: Timestamp) -> Self {
+        let id = stored.connection_id;
+        Self {
+            id,
+            name: stored.connection_name.clone().unwrap_or_default(),
+            standing: Standing::of(Some(stored), built_ins.effective(monitor, Some(id)), now),
+            overridden: built_ins.override_of(monitor.id, id).cloned().unwrap_or_default(),
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct MonitorStatus {
     pub monitor: Monitor,
     pub standing: Standing,
-    /// The connections it has something to check on, worst first. Empty for a custom monitor.
-    pub connections: Vec<ConnectionStanding>,
-}
-
-impl MonitorStatus {
-    pub fn connection_counts(&self) -> BTreeMap<MonitorState, usize> {
-        let mut counts = BTreeMap::new();
-        for connection in &self.connections {
-            *counts.entry(connection.standing.state).or_default() += 1;
-        }
-        counts
-    }
-}
-
-type Key = (MonitorId, Option<ConnectionId>);
-
-/// All that states are made of, read in a few queries however many monitors there are.
-pub(crate) struct Survey {
-    built_ins: BuiltIns,
-    connections: Vec<(ConnectionId, String)>,
-    outcomes: HashMap<Key, Vec<OutcomeGroup>>,
-    unresolved: HashMap<Key, Vec<NamedAnomaly>>,
-    now: Timestamp,
-}
-
-impl Survey {
-    pub async fn take(db: &mut Db, access: &Access, within: Within, now: Timestamp) -> Result<Self> {
-        let environment = access.environment();
-        let (mut outcomes, mut unresolved) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-        for group in db.outcome_groups(environment.id, within).await? {
-            outcomes.entry((group.monitor_id, group.connection_id)).or_default().push(group);
-        }
-        for found in db.unresolved_anomalies(environment.id, within).await? {
-            unresolved.entry((found.anomaly.monitor_id, found.anomaly.connection_id)).or_default().push(found);
-        }
-        let connections = db.connection_names(environment.id).await?;
-        Ok(Self { built_ins: BuiltIns::load(db, environment).await?, connections, outcomes, unresolved, now })
-    }
-
-    /// None where a built-in monitor has had nothing to check.
-    pub fn standing_on(&self, monitor: &Monitor, connection: ConnectionId) -> Option<Standing> {
-        let key = (monitor.id, Some(connection));
-        let known = self.outcomes.contains_key(&key) || self.built_ins.override_of(monitor.id, connection).is_some();
-        known.then(|| self.standing(key, self.built_ins.effective(monitor, Some(connection))))
-    }
-
-    fn standing(&self, key: Key, settings: Effective) -> Standing {
-        let groups = self.outcomes.get(&key).map_or(&[][..], Vec::as_slice);
-        let anomalies = self.unresolved.get(&key).map_or(&[][..], Vec::as_slice);
-        let with = |outcome| groups.iter().find(|group| group.outcome == outcome);
-        let of_group = |state, group: &OutcomeGroup| (state, group.reason.clone(), Some(group.series_id));
-
-        let (mut state, mut reason, series) = if let Some(group) = with(Outcome::Paused) {
-            of_group(MonitorState::Paused, group)
-        } else if let Some(group) = with(Outcome::Error) {
-            of_group(MonitorState::Error, group)
-        } else if let Some(NamedAnomaly { anomaly, .. }) = anomalies.last() {
-            let others =
-                if anomalies.len() > 1 { format!(", and {} more", anomalies.len() - 1) } else { String::new() };
-            (MonitorState::Alerting, Some(format!("{}{others}", anomaly.headline)), Some(anomaly.series_id))
-        } else if let Some(group) = with(Outcome::NoData) {
-            of_group(MonitorState::NoData, group)
-        } else if let Some(group) = with(Outcome::Learning) {
-            of_group(MonitorState::Learning, group)
-        } else if let Some(group) = groups.first() {
-            of_group(MonitorState::Ok, group)
-        } else {
-            (MonitorState::Learning, Some("Not checked yet".to_owned()), None)
-        };
-        let mute = settings.mute_at(self.now);
-        if !settings.enabled {
-            (state, reason) = (MonitorState::Off, None);
-        } else if mute.is_some() && state != MonitorState::Paused {
-            state = MonitorState::Muted;
-        }
-        let checked_at = groups.iter().filter_map(|group| group.checked_at).max();
-        Standing { state, reason, mute, sensitivity: settings.sensitivity, checked_at, series }
-    }
-
-    pub fn status(&self, monitor: Monitor) -> MonitorStatus {
-        let mut standing = self.standing((monitor.id, None), self.built_ins.effective(&monitor, None));
-        let Some(built_in) = BuiltIn::of(monitor.kind) else {
-            return MonitorStatus { monitor, standing, connections: Vec::new() };
-        };
-        let on_connection = |(id, name): &(ConnectionId, String)| {
-            let overridden = self.built_ins.override_of(monitor.id, *id).cloned().unwrap_or_default();
-            Some(ConnectionStanding {
-                id: *id,
-                name: name.clone(),
-                standing: self.standing_on(&monitor, *id)?,
-                overridden,
-            })
-        };
-        let mut connections: Vec<_> = self.connections.iter().filter_map(on_connection).collect();
-        connections.sort_by_key(|connection| connection.standing.state);
-
-        if let Some(worst) = connections.first() {
-            let reason = worst.standing.reason.as_ref().filter(|_| worst.standing.state != MonitorState::Ok);
-            standing = Standing {
-                state: worst.standing.state,
-                reason: reason.map(|reason| match reason.starts_with(&worst.name) {
-                    true => reason.clone(),
-                    false => format!("{}: {reason}", worst.name),
-                }),
-                checked_at: connections.iter().filter_map(|connection| connection.standing.checked_at).max(),
-                series: worst.standing.series,
-                ..standing
-            };
-        } else if standing.state == MonitorState::Learning && self.connections.is_empty() {
-            standing.reason = Some("Waiting for the first sync report".to_owned());
-        } else if standing.state == MonitorState::Learning {
-            standing.state = MonitorState::NoData;
-            standing.reason = Some(format!("No report has included {}", built_in.needs));
-        }
-        MonitorStatus { monitor, standing, connections }
-    }
+    /// How many of the connections that it has something to check on are in each state. Empty for a custom monitor.
+    pub connections: BTreeMap<MonitorState, usize>,
+    worst: Option<ConnectionStanding>,
 }
 
 impl Service {
@@ -187,8 +117,17 @@ impl Service {
     pub async fn monitors(&self, access: &Access) -> Result<Vec<MonitorStatus>> {
         let environment = access.require(Right::View)?;
         let mut db = self.store.read();
-        let survey = Survey::take(&mut db, access, Within::default(), self.now()).await?;
-        Ok(db.monitors(environment).await?.into_iter().map(|monitor| survey.status(monitor)).collect())
+        let built_ins = BuiltIns::load(&mut db, access.environment()).await?;
+        let stored = db.custom_standings(environment, None).await?;
+        let mut stored: HashMap<_, _> = stored.into_iter().map(|each| (each.monitor_id, each)).collect();
+        let mut all = Vec::new();
+        for monitor in db.monitors(environment).await? {
+            all.push(match BuiltIn::of(monitor.kind) {
+                Some(built_in) => self.built_in_status(&mut db, access, &built_ins, monitor, built_in).await?,
+                None => self.plain_status(access, stored.remove(&monitor.id), monitor),
+            });
+        }
+        Ok(all)
     }
 
     /// Slugs and names, for a filter's choices.
@@ -200,8 +139,84 @@ impl Service {
     pub async fn monitor(&self, access: &Access, slug: &str) -> Result<MonitorStatus> {
         let mut db = self.store.read();
         let monitor = monitor_by_slug(&mut db, access.require(Right::View)?, slug).await?;
-        let within = Within { monitor: Some(monitor.id), connection: None };
-        Ok(Survey::take(&mut db, access, within, self.now()).await?.status(monitor))
+        if let Some(built_in) = BuiltIn::of(monitor.kind) {
+            let built_ins = BuiltIns::load(&mut db, access.environment()).await?;
+            return self.built_in_status(&mut db, access, &built_ins, monitor, built_in).await;
+        }
+        let stored = db.custom_standings(monitor.environment_id, Some(monitor.id)).await?.pop();
+        Ok(self.plain_status(access, stored, monitor))
+    }
+
+    /// The connections that a built-in monitor has something to check on.
+    pub async fn monitor_connections(
+        &self,
+        access: &Access,
+        slug: &str,
+        filter: &StandingFilter,
+        limit: usize,
+    ) -> Result<Vec<ConnectionStanding>> {
+        let (mut db, now) = (self.store.read(), self.now());
+        let monitor = monitor_by_slug(&mut db, access.require(Right::View)?, slug).await?;
+        let built_ins = BuiltIns::load(&mut db, access.environment()).await?;
+        let stored = db.worst_standings(&monitor, now, filter, limit).await?;
+        Ok(stored.into_iter().map(|stored| ConnectionStanding::of(stored, &monitor, &built_ins, now)).collect())
+    }
+
+    /// None where a built-in monitor has had nothing to check.
+    pub async fn monitor_on(
+        &self,
+        access: &Access,
+        slug: &str,
+        connection: &str,
+    ) -> Result<Option<ConnectionStanding>> {
+        let mut db = self.store.read();
+        let monitor = monitor_by_slug(&mut db, access.require(Right::View)?, slug).await?;
+        let built_ins = BuiltIns::load(&mut db, access.environment()).await?;
+        let stored = db.standing_on(&monitor, connection).await?;
+        Ok(stored.map(|stored| ConnectionStanding::of(stored, &monitor, &built_ins, self.now())))
+    }
+
+    fn plain_status(&self, access: &Access, stored: Option<StoredStanding>, monitor: Monitor) -> MonitorStatus {
+        let standing = Standing::of(stored, Effective::of(access.environment(), &monitor, None), self.now());
+        MonitorStatus { monitor, standing, connections: BTreeMap::new(), worst: None }
+    }
+
+    async fn built_in_status(
+        &self,
+        db: &mut Db,
+        access: &Access,
+        built_ins: &BuiltIns,
+        monitor: Monitor,
+        built_in: &BuiltIn,
+    ) -> Result<MonitorStatus> {
+        let MonitorStatus { monitor, mut standing, mut connections, mut worst } =
+            self.plain_status(access, None, monitor);
+        let (now, mut firsts) = (self.now(), Vec::new());
+        for tally in db.tallies(monitor.id).await? {
+            let own = Override { enabled: tally.enabled, muted_until: tally.muted_until, ..Override::default() };
+            let state = MonitorState::of(tally.outcome, Effective::of(access.environment(), &monitor, Some(&own)), now);
+            *connections.entry(state).or_default() += tally.connections as usize;
+            standing.checked_at = standing.checked_at.max(tally.checked_at);
+            firsts.push((state, tally.first_name));
+        }
+
+        if let Some((_, name)) = firsts.into_iter().min()
+            && let Some(stored) = db.standing_on(&monitor, &name).await?
+        {
+            let own = &worst.insert(ConnectionStanding::of(stored, &monitor, built_ins, now)).standing;
+            let reason = own.reason.clone().filter(|_| own.state != MonitorState::Ok);
+            standing.reason =
+                reason.map(|reason| if reason.starts_with(&name) { reason } else { format!("{name}: {reason}") });
+            (standing.state, standing.series) = (own.state, own.series);
+        } else if standing.state == MonitorState::Learning {
+            if db.connections(monitor.environment_id, &ConnectionFilter::default(), 1).await?.is_empty() {
+                standing.reason = Some("Waiting for the first sync report".to_owned());
+            } else {
+                standing.state = MonitorState::NoData;
+                standing.reason = Some(format!("No report has included {}", built_in.needs));
+            }
+        }
+        Ok(MonitorStatus { monitor, standing, connections, worst })
     }
 
     /// The latest of the series that best shows why the monitor is in its state.
@@ -210,7 +225,7 @@ impl Service {
         let Some(series) = status.standing.series.filter(|_| status.monitor.environment_id == environment) else {
             return Ok(Chart::Nothing);
         };
-        let worst = status.connections.first();
+        let worst = status.worst.as_ref();
         let sensitivity = worst.map_or(&status.standing, |worst| &worst.standing).sensitivity;
         let connection = worst.map(|worst| worst.id);
         let frame =

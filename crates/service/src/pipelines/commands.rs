@@ -103,6 +103,12 @@ impl Service {
             return Ok(());
         }
         for (action, pipeline) in changed {
+            if !pipeline.deployed {
+                tracing::warn!(
+                    "“{}” is not in this node's settings file, so no node starts it any more",
+                    pipeline.name
+                );
+            }
             ledger.db.save_pipeline(&pipeline).await?;
             self.add_entry(&mut ledger.db, Some(environment.id), "settings file", action, pipeline.name).await?;
         }

@@ -20,6 +20,8 @@ pub struct OrchestratorSettings {
     pub url: String,
     pub user: Option<String>,
     pub secret: Password,
+    /// Whether Airbyte's syncs are read as reports. Other tools have none.
+    pub reads_syncs: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -67,6 +69,9 @@ impl Service {
         let mut ledger = self.ledger(environment).await?;
         let id = ledger.db.save_orchestrator(&new).await.map_err(Error::taken("name", NAME_TAKEN))?;
         ledger.db.schedule(JobKind::Refresh, id.0, ledger.now + super::deployments::READ_EVERY).await?;
+        if new.reads_syncs {
+            ledger.db.schedule(JobKind::Poll, id.0, ledger.now).await?;
+        }
         let detail = format!("{} ({} at {})", new.name, new.tool, new.url);
         self.audit(&mut ledger.db, access, "Added an orchestrator", detail).await?;
         ledger.commit().await?;
@@ -89,10 +94,18 @@ impl Service {
         let mut changes = Changes::default();
         let masked = |sealed: &Option<String>| if sealed.is_some() { PASSWORD_MASK } else { "none" }.to_owned();
         changes.set("name", &mut stored.name, Some(new.name), String::clone);
+        if new.url != stored.url {
+            stored.syncs_from = None;
+        }
+        changes.set("reading syncs", &mut stored.reads_syncs, Some(new.reads_syncs), bool::to_string);
         changes.set("URL", &mut stored.url, Some(new.url), String::clone);
         changes.set("user", &mut stored.user_name, Some(new.user_name), or_word("none"));
         changes.set("secret", &mut stored.sealed_secret, Some(new.sealed_secret), masked);
         if let Some(detail) = changes.of(&stored.name) {
+            stored.syncs_note = None;
+            if stored.reads_syncs {
+                ledger.db.schedule(JobKind::Poll, id.0, ledger.now).await?;
+            }
             ledger.db.save_orchestrator(&stored).await.map_err(Error::taken("name", NAME_TAKEN))?;
             self.audit(&mut ledger.db, access, "Changed an orchestrator", detail).await?;
         }
@@ -141,7 +154,7 @@ impl Service {
     fn checked_orchestrator(
         &self,
         environment_id: EnvironmentId,
-        OrchestratorSettings { name, tool, url, user, secret }: OrchestratorSettings,
+        OrchestratorSettings { name, tool, url, user, secret, reads_syncs }: OrchestratorSettings,
         stored: Option<&StoredOrchestrator>,
     ) -> Result<StoredOrchestrator> {
         let name = one_line("name", &name, 100)?;
@@ -161,6 +174,9 @@ impl Service {
             url: url.into(),
             read_at: None,
             error: None,
+            reads_syncs: reads_syncs && tool == Tool::Airbyte,
+            syncs_from: None,
+            syncs_note: None,
         })
     }
 

@@ -50,7 +50,7 @@ impl Service {
                 match self.look_in(&round.run, printed.text(), &mut shown).await {
                     Ok(true) => return,
                     Ok(false) => {}
-                    Err(error) => tracing::warn!(run = %round.run.id, %error, "could not store a command's output"),
+                    Err(error) => error.log("could not store a command's output"),
                 }
             }
         };

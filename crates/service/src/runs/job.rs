@@ -55,12 +55,9 @@ impl Service {
             PipelineKind::Http => self.make_call(&round).await,
             PipelineKind::Orchestrated => (self.ask_orchestrator(&round).await?, None),
         };
-        // What is known only here must outlast a database that is away for a moment.
+        // What is known only here must outlast a database that is away or full.
         let mut recorded = self.record_round(job, &round, &news, output.as_deref()).await;
-        for _ in 0..10 {
-            if !matches!(recorded, Err(crate::Error::Store(tidemark_store::Error::Unavailable(_)))) {
-                break;
-            }
+        while recorded.as_ref().is_err_and(crate::Error::is_passing) {
             tokio::time::sleep(std::time::Duration::from_secs(1)).await;
             recorded = self.record_round(job, &round, &news, output.as_deref()).await;
         }

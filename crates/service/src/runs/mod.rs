@@ -51,7 +51,6 @@ pub(crate) async fn request(
         id: RunId::default(),
         environment_id: pipeline.environment_id,
         pipeline_id: pipeline.id,
-        monitor_id: cause.monitor_id,
         status: RunStatus::Queued,
         cause,
         start_key: format!("tidemark-{:032x}", rand::random::<u128>()),

@@ -165,7 +165,7 @@ impl Service {
         Ok(self.runner.catalog(&self.target(&warehouse, access.environment())?).await?.len())
     }
 
-    fn checked_warehouse(
+    pub(crate) fn checked_warehouse(
         &self,
         environment_id: EnvironmentId,
         WarehouseSettings { name, address, password, time_limit_seconds }: WarehouseSettings,

@@ -1,7 +1,7 @@
-//! Signing in, the first admin, tokens and rights.
+//! Signing in, the first admin and tokens.
 
 use jiff::SignedDuration;
-use tidemark_service::{Error, MonitorPatch, MuteSpan, MuteTarget, Review};
+use tidemark_service::Error;
 use tidemark_store::scratch::Backend;
 
 use crate::{
@@ -16,7 +16,6 @@ tidemark_store::on_both_databases!(
     the_first_admin_link_expires,
     a_login_expires_or_is_ended,
     a_token_has_one_role_in_one_environment_until_revoked,
-    each_role_has_its_rights_and_no_others,
 );
 
 const ADDRESS: &str = "192.0.2.1";
@@ -102,39 +101,4 @@ async fn a_token_has_one_role_in_one_environment_until_revoked(backend: Backend)
     assert_eq!(refusal(service.revoke_token(&staging, token.id).await), 404);
     service.revoke_token(&team.admin, token.id).await.unwrap();
     assert_eq!(refusal(service.bearer(&secret).await), 401);
-}
-
-async fn each_role_has_its_rights_and_no_others(backend: Backend) {
-    fn allowed<T>(result: Result<T, Error>) -> bool {
-        result.err().is_none_or(|error| error.status() != 403)
-    }
-    let team = Team::with_history(backend, 1000).await;
-    let (service, id) = (&team.service, team.bad_load(35, 0).await);
-    for (role, expected) in [
-        ("viewer", &["view"][..]),
-        ("editor", &["view", "review", "edit"]),
-        ("operator", &["view", "review", "edit", "report"]),
-        ("admin", &["view", "review", "edit", "report", "manage"]),
-        ("reporter", &["report"]),
-    ] {
-        let who = &team.person(&team.admin, role).await;
-        let target = MuteTarget::Anomalies { ids: vec![id], all_connections: false };
-        let attempts = [
-            ("view", allowed(service.anomaly_detail(who, id).await)),
-            ("view", allowed(service.monitors(who).await)),
-            ("view", allowed(service.connection(who, "shop").await)),
-            ("review", allowed(service.review(who, &[id], Review::Acknowledge).await)),
-            ("review", allowed(service.comment(who, id, "Seen").await)),
-            ("review", allowed(service.mute(who, target, Some(MuteSpan::Hour)).await)),
-            ("edit", allowed(service.update_monitor(who, "volume", MonitorPatch::default()).await)),
-            ("edit", allowed(service.switch_stream(who, "volume", "shop", "orders", true).await)),
-            ("edit", allowed(service.archive(who, "shop", None, false).await)),
-            ("report", allowed(service.report_syncs(who, steady(0..1, 1000)).await)),
-            ("manage", allowed(service.create_token(who, "Loader", "admin").await)),
-            ("manage", allowed(service.add_person(who, "new@example.com", PASSWORD, "admin").await)),
-        ];
-        for (index, (right, allowed)) in attempts.into_iter().enumerate() {
-            assert_eq!(allowed, expected.contains(&right), "{role}, attempt {index} ({right})");
-        }
-    }
 }

@@ -153,7 +153,8 @@ async fn a_mute_hides_no_anomaly_and_runs_out(backend: Backend) {
     let team = Team::with_history(backend, 1000).await;
     team.report(steady(0..35, 1000).into_iter().map(|sync| of("crm", sync))).await;
     let states = async || {
-        let mut connections = team.service.monitor(&team.admin, "volume").await.unwrap().connections;
+        let mut connections =
+            team.service.monitor_connections(&team.admin, "volume", &Default::default(), 10).await.unwrap();
         connections.sort_by_key(|connection| connection.id);
         connections.into_iter().map(|connection| connection.standing.state).collect::<Vec<_>>()
     };

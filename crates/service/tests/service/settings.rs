@@ -50,7 +50,7 @@ async fn a_monitor_shows_its_worst_connection_with_counts(backend: Backend) {
     team.report([load(day(35), 0), of("crm", load(day(35), 5)), of("ads", load(day(35), 5))]).await;
     let status = team.service.monitor(&team.admin, "volume").await.unwrap();
     assert_eq!((status.standing.state, status.standing.checked_at), (MonitorState::Alerting, Some(day(35))));
-    assert_eq!(status.connection_counts(), [(MonitorState::Alerting, 1), (MonitorState::Learning, 2)].into());
+    assert_eq!(status.connections, [(MonitorState::Alerting, 1), (MonitorState::Learning, 2)].into());
 
     let filter = ConnectionFilter { name_contains: Some("HO".into()), ..ConnectionFilter::default() };
     let shop = only(team.service.connections(&team.admin, &filter, 10).await.unwrap());
@@ -64,7 +64,7 @@ async fn sensitivity_is_inherited_overridden_and_reset(backend: Backend) {
         .await;
     let (service, admin) = (&team.service, &team.admin);
     let width_on = async |on_day, expected| {
-        assert_eq!(only(service.monitor(admin, "volume").await.unwrap().connections).standing.sensitivity, expected);
+        assert_eq!(service.monitor_on(admin, "volume", "shop").await.unwrap().unwrap().standing.sensitivity, expected);
         team.report([load(day(on_day), 1000)]).await;
         let check = team.checks("volume").await.pop().unwrap();
         check.high.unwrap() - check.low.unwrap()

@@ -69,6 +69,12 @@ impl Team {
         self.service.deploy_commands().await.unwrap();
     }
 
+    pub async fn restart_with_mail(&mut self, smtp_url: &str) {
+        self.service.close().await;
+        let mailer = Some(tidemark_connectors::messages::Mailer::new(smtp_url, "alerts@example.com").unwrap());
+        self.service = Service::open(Config { mailer, ..config(&self.scratch, &self.clock) }).await.unwrap();
+    }
+
     pub async fn second_process(&self) -> Service {
         open(&self.scratch, &self.clock).await
     }

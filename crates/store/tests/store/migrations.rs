@@ -39,7 +39,7 @@ fn both_folders_have_the_same_versions() {
 #[tokio::test]
 async fn both_databases_have_the_same_columns_and_indexes() {
     let sqlite = r#"
-        SELECT t.name || '.' || c.name || ' ' || REPLACE(LOWER(c.type), 'integer', 'bigint')
+        SELECT t.name || '.' || c.name || ' ' || REPLACE(REPLACE(LOWER(c.type), 'integer', 'bigint'), 'blob', 'bytea')
                || IIF(c."notnull" OR c.pk, ' not null', '')
         FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' AND t.name NOT LIKE '%sql%'
         UNION SELECT name FROM sqlite_schema WHERE type = 'index' AND sql IS NOT NULL"#;
@@ -51,7 +51,7 @@ async fn both_databases_have_the_same_columns_and_indexes() {
         WHERE schemaname = 'public' AND indexname NOT IN (SELECT conname FROM pg_constraint)";
     let sqlite = query(&migrated(Backend::Sqlite).await, sqlite).await;
     let postgres = query(&migrated(Backend::Postgres).await, postgres).await;
-    assert!(sqlite.contains("points.value double precision not null") && sqlite.contains("series_once"));
+    assert!(sqlite.contains("anomalies.value double precision") && sqlite.contains("series_once"));
     assert_eq!(sqlite.symmetric_difference(&postgres).collect::<Vec<_>>(), [""; 0]);
 }
 

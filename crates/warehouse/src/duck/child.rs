@@ -38,6 +38,8 @@ pub fn serve_worker() -> ExitCode {
 }
 
 fn serve() -> Result<(), Box<dyn std::error::Error>> {
+    // When memory runs out, Linux is to kill this process and not the server.
+    std::fs::write("/proc/self/oom_score_adj", "1000").ok();
     let mut lines = io::stdin().lines();
     let Some(first) = lines.next() else { return Ok(()) };
     let place: Place = serde_json::from_str(&first?)?;

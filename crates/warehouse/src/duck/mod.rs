@@ -28,6 +28,7 @@ use crate::{Error, Target};
 
 /// Of one file or folder, beside the shared worker.
 const MOST_LONE_WORKERS: usize = 4;
+const LONGEST_KEPT_OPEN: Duration = Duration::from_secs(3);
 
 pub struct Duck {
     program: Arc<[OsString]>,
@@ -54,6 +55,13 @@ impl Duck {
         let mut task = JoinSet::new();
         task.spawn(async move { queue.run(&question, limit).await });
         task.join_next().await.and_then(Result::ok).unwrap_or_else(|| Err(shifts::stopping()))
+    }
+
+    pub async fn keep_open(&self, place: Place) {
+        if place.check().is_ok() {
+            let _turn = self.queue(place).shifts.turn(false).await;
+            tokio::time::sleep(LONGEST_KEPT_OPEN).await;
+        }
     }
 
     fn queue(&self, place: Place) -> Arc<Queue> {

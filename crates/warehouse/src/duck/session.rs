@@ -1,6 +1,7 @@
 //! A DuckDB connection that can only read its own file or folder.
 
 use std::collections::HashSet;
+use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -47,6 +48,7 @@ const CATALOG: &str = "
 pub struct Session {
     connection: Connection,
     place: Place,
+    _dango_lock: Option<File>,
 }
 
 impl Session {
@@ -56,8 +58,9 @@ impl Session {
             std::env::set_current_dir(folder)
                 .map_err(|error| Error::Unreachable(format!("{} cannot be read: {error}", folder.display())))?;
         }
+        let _dango_lock = dango_lock(&place)?;
         match connect(&place).map_err(|error| cause(&error)) {
-            Ok(connection) => Ok(Self { connection, place }),
+            Ok(connection) => Ok(Self { connection, place, _dango_lock }),
             Err(cause) if cause.contains("Conflicting lock") || cause.contains("Could not set lock") => {
                 Err(Error::Busy)
             }
@@ -66,7 +69,7 @@ impl Session {
     }
 
     pub fn another(&self) -> duckdb::Result<Self> {
-        Ok(Self { connection: self.connection.try_clone()?, place: self.place.clone() })
+        Ok(Self { connection: self.connection.try_clone()?, place: self.place.clone(), _dango_lock: None })
     }
 
     pub fn interrupt_handle(&self) -> Arc<InterruptHandle> {
@@ -143,6 +146,16 @@ impl Session {
             table.columns = describe.query_map([sql], |row| row.try_into())?.collect::<duckdb::Result<_>>()?;
         }
         Ok(table)
+    }
+}
+
+/// Dango's writers queue on this lock. While we share it they wait, where DuckDB's own lock would fail them.
+fn dango_lock(place: &Place) -> Result<Option<File>, Error> {
+    let root = place.path().ancestors().nth(2).filter(|_| place.path().ends_with("data/warehouse.duckdb"));
+    let Some(lock) = root.and_then(|root| File::open(root.join(".dango/state/dbt.lock")).ok()) else { return Ok(None) };
+    match lock.try_lock_shared() {
+        Err(TryLockError::WouldBlock) => Err(Error::Busy),
+        _ => Ok(Some(lock)),
     }
 }
 

@@ -3,15 +3,16 @@
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 use tidemark_service::{
-    AnomalyQuery, Clock, EnvironmentSettings, MonitorPatch, MuteSpan, MuteTarget, Service,
+    AnomalyQuery, Clock, EnvironmentSettings, MonitorPatch, MuteSpan, MuteTarget, PipelineChoice, Service,
     store::{MonitorKind, Paging},
 };
 
 use super::{
     feed::Feed,
-    incidents::{INCIDENTS, Incident, Response},
+    incidents::{self, EMPTY_ORDERS, INCIDENTS, Incident, RESYNC_CHOSEN, Response},
     loader::{Fault, Loader},
     people::People,
+    resync,
     rhythm::{days, hours, minutes},
     shop,
 };
@@ -20,6 +21,9 @@ use super::{
 const IMPORTED: SignedDuration = days(14);
 
 enum Moment {
+    /// A sync that opens or ends an anomaly is reported on time, as only then is anyone told.
+    Report,
+    ChooseResync,
     /// Freshness looks for connections that are late, as its worker would have.
     Sweep,
     Response {
@@ -30,13 +34,20 @@ enum Moment {
 }
 
 pub async fn production(service: &Service, clock: &Clock, people: &People, start: Timestamp) -> Result<Feed> {
-    let mut loaders = shop::production(start);
-    let mut moments = Vec::new();
+    let loaders = incidents::planted(start);
+    let loader_of = |incident: &Incident| {
+        let loader = loaders.iter().find(|loader| loader.connection == incident.connection);
+        loader.with_context(|| format!("the demo has no connection {}", incident.connection))
+    };
+    let mut moments = vec![(start - RESYNC_CHOSEN, Moment::ChooseResync)];
     for incident in INCIDENTS {
-        let loader = loaders.iter_mut().find(|loader| loader.connection == incident.connection);
-        let loader = loader.with_context(|| format!("the demo has no connection {}", incident.connection))?;
-        incident.plant(loader, start);
+        let loader = loader_of(incident)?;
         let begins = incident.begins(loader, start);
+        // Flapping takes four failures to show.
+        let until_found = if matches!(incident.fault, Fault::Flaps { .. }) { 8 } else { 1 };
+        let its_syncs =
+            loader.syncs(begins, begins + loader.cadence.gap() * (incident.syncs.unwrap_or(until_found) + 1));
+        moments.extend(its_syncs.iter().map(|sync| (sync.finished_at, Moment::Report)));
         if matches!(incident.fault, Fault::Silent) {
             moments.push((begins + patience(loader), Moment::Sweep));
         }
@@ -44,24 +55,30 @@ pub async fn production(service: &Service, clock: &Clock, people: &People, start
             moments.push((begins + response.after, Moment::Response { incident, begins, response }));
         }
     }
+    // What the empty load starts is left for the visitor to watch.
+    let last_begins = EMPTY_ORDERS.begins(loader_of(&EMPTY_ORDERS)?, start);
+    moments.retain(|(at, _)| *at < last_begins);
     moments.sort_by_key(|(at, _)| *at);
 
     let mut feed = Feed::new(people.admin.clone(), loaders);
     clock.set(start - days(shop::DAYS) + IMPORTED);
     feed.import(service).await?;
     for (at, moment) in moments {
-        clock.set(at);
+        clock.set(at.max(clock.now()));
         feed.catch_up(service).await?;
         match moment {
+            Moment::Report => {}
+            Moment::ChooseResync => choose_resync(service, people).await?,
             Moment::Sweep => {
                 // Nothing is called late just after its history arrived.
-                clock.set(at + minutes(1));
+                clock.set(clock.now() + minutes(1));
                 service.sweep_freshness().await?;
             }
             Moment::Response { incident, begins, response } => {
                 respond(service, people, incident, begins, response).await?;
             }
         }
+        service.work().await?;
     }
     clock.set(start);
     feed.catch_up(service).await?;
@@ -84,6 +101,14 @@ pub async fn staging(service: &Service, clock: &Clock, people: &People, start: T
     let schema_changes = MuteTarget::Monitor { slug: MonitorKind::SchemaChanges.as_str().to_owned(), connection: None };
     service.mute(&admin, schema_changes, Some(MuteSpan::Week)).await?;
     Ok(feed)
+}
+
+async fn choose_resync(service: &Service, people: &People) -> Result<()> {
+    let pipeline = Some(Some(resync::NAME.to_owned()));
+    let then_start = PipelineChoice { pipeline, each_connection: Some(true), ..PipelineChoice::default() };
+    let patch = MonitorPatch { then_start, ..MonitorPatch::default() };
+    service.update_monitor(&people.operator, MonitorKind::Volume.as_str(), patch).await?;
+    Ok(())
 }
 
 /// How long after a missed sync was due its connection is surely late.

@@ -7,6 +7,7 @@ use super::{
     loader::{Fault, Loader},
     people::People,
     rhythm::{days, hours, minutes},
+    shop,
 };
 
 pub struct Incident {
@@ -33,7 +34,7 @@ impl Incident {
         loader.cadence.slots_back_from(start - self.ago).next().unwrap_or(loader.since)
     }
 
-    pub fn plant(&self, loader: &mut Loader, start: Timestamp) {
+    fn plant(&self, loader: &mut Loader, start: Timestamp) {
         let begins = self.begins(loader, start);
         let ends = self.syncs.map_or(Timestamp::MAX, |syncs| begins + loader.cadence.gap() * syncs);
         loader.faults.push((begins..ends, self.fault));
@@ -52,6 +53,18 @@ impl Incident {
     }
 }
 
+/// Production's loaders, each with its faults.
+pub fn planted(start: Timestamp) -> Vec<Loader> {
+    let mut loaders = shop::production(start);
+    for loader in &mut loaders {
+        let connection = loader.connection;
+        for incident in INCIDENTS.iter().filter(|incident| incident.connection == connection) {
+            incident.plant(loader, start);
+        }
+    }
+    loaders
+}
+
 const fn editor(after: SignedDuration, review: Option<Review>, comment: &'static str) -> Response {
     Response { after, by: |people| &people.editor, review, comment }
 }
@@ -62,7 +75,10 @@ const fn operator(after: SignedDuration, review: Option<Review>, comment: &'stat
 
 const ACKNOWLEDGE: Option<Review> = Some(Review::Acknowledge);
 
-/// The newest open Volume anomaly when the demo starts.
+/// How long before the demo starts the operator had Volume start the pipeline "Re-sync".
+pub const RESYNC_CHOSEN: SignedDuration = days(4);
+
+/// The newest open anomaly of Volume. Its re-sync begins as the demo starts.
 pub const EMPTY_ORDERS: Incident = Incident {
     connection: "shop",
     fault: Fault::Rows { stream: "orders", times: 0.0 },
@@ -130,6 +146,13 @@ pub const INCIDENTS: &[Incident] = &[
         ],
     },
     Incident {
+        connection: "payments",
+        fault: Fault::Rows { stream: "charges", times: 0.0 },
+        ago: days(3),
+        syncs: Some(1),
+        responses: &[operator(minutes(25), None, "The provider's export came late. The re-sync picked it up.")],
+    },
+    Incident {
         connection: "accounting",
         fault: Fault::Slow { times: 3.6 },
         ago: days(2),
@@ -154,6 +177,13 @@ pub const INCIDENTS: &[Incident] = &[
         ago: hours(12),
         syncs: None,
         responses: &[],
+    },
+    Incident {
+        connection: "support",
+        fault: Fault::Rows { stream: "replies", times: 0.2 },
+        ago: hours(9),
+        syncs: None,
+        responses: &[operator(hours(4), None, "The re-sync ran into the same quota. Asked the help desk to raise it.")],
     },
     Incident {
         connection: "payments",

@@ -78,6 +78,18 @@ impl Loader {
         syncs
     }
 
+    /// What its latest sync would have loaded with nothing wrong, unless the source is turning requests away.
+    pub fn at_source(&self, now: Timestamp) -> Result<Vec<StreamReport>, &'static str> {
+        for (span, fault) in &self.faults {
+            if let (true, Fault::Fails { error } | Fault::Flaps { error }) = (span.contains(&now), fault) {
+                return Err(error);
+            }
+        }
+        let healthy = Self { faults: Vec::new(), ..self.clone() };
+        let slot = self.cadence.slots_back_from(now).next().unwrap_or(now);
+        Ok(self.tables.iter().map(|table| StreamReport { schema: None, ..healthy.stream(table, slot) }).collect())
+    }
+
     fn faults_at(&self, slot: Timestamp) -> impl Iterator<Item = Fault> {
         let applies = move |(span, fault): &&(Range<Timestamp>, Fault)| {
             let round = slot.duration_since(span.start).as_secs() / self.cadence.gap().as_secs();

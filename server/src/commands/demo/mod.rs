@@ -2,13 +2,16 @@
 //!
 //! [`shop`] says what the company loads and [`incidents`] what goes wrong. [`history`] plays the past through the
 //! service, and each [`feed::Feed`] then carries on in real time. [`custom`] watches the generated [`warehouse`].
+//! Messages go to the [`outside`], and [`resync`] is the pipeline that mends an empty load.
 
 mod custom;
 mod feed;
 mod history;
 mod incidents;
 mod loader;
+mod outside;
 mod people;
+pub mod resync;
 mod rhythm;
 mod shop;
 #[cfg(test)]
@@ -19,11 +22,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rand::distr::{Alphanumeric, SampleString};
-use tidemark_service::{Clock, Config, Service};
+use tidemark_service::{Clock, Config, DestinationInput, Service, store::DestinationKind};
 use tokio::net::TcpListener;
 use url::{Host, Url};
 
-use self::{feed::Feed, people::People};
+use self::{feed::Feed, outside::Outside, people::People};
 use crate::{
     config::{self, Storage},
     server,
@@ -39,6 +42,8 @@ pub struct Args {
 
 /// The shop as it stands when the demo starts.
 struct Demo {
+    config: Config,
+    outside: Outside,
     people: People,
     feeds: Vec<Feed>,
     reporter_token: String,
@@ -56,15 +61,18 @@ pub async fn run(args: Args, real: &Storage) -> Result<()> {
 
     eprintln!("Generating {} days of an online shop's syncs…", shop::DAYS);
     let file = folder.path().join("shop.duckdb");
+    let program = std::env::current_exe().context("cannot find this program's own file")?;
+    let resync = vec![program.to_string_lossy().into_owned(), resync::COMMAND.to_owned()];
     let demo = tokio::select! {
-        demo = Demo::seed_with_warehouse(&config, &password, &file) => demo?,
+        demo = Demo::seed_with_warehouse(config, &password, resync, &file) => demo?,
         interrupted = tokio::signal::ctrl_c() => return Ok(interrupted?),
     };
-    let service = config::open(config).await?;
+    let service = config::open(demo.config.clone()).await?;
+    let _answering = demo.outside.serve(&service, &demo.config.clock)?;
     demo.welcome(&service, &password);
 
     let live = futures::future::join_all(demo.feeds.into_iter().map(|feed| feed.keep_syncing(&service)));
-    let mut serving = std::pin::pin!(server::run(listener, service.clone()));
+    let mut serving = std::pin::pin!(server::run(&args.server, listener, service.clone()));
     tokio::select! {
         served = &mut serving => served,
         _ = live => serving.await,
@@ -85,28 +93,46 @@ fn password(listener: &TcpListener, public_url: &Url) -> Result<String> {
 }
 
 impl Demo {
-    /// Fills an empty database with the shop's past, up to the time on the settings' clock.
-    async fn seed(config: &Config, password: &str) -> Result<Self> {
+    /// Fills an empty database with the shop's past, up to the time on the settings' clock. `resync` is the command
+    /// that runs [`resync::run`].
+    async fn seed(mut config: Config, password: &str, resync: Vec<String>) -> Result<Self> {
         let start = config.clock.now();
         let clock = Clock::stopped_at(start - rhythm::days(shop::DAYS));
-        let service = config::open(Config { clock: clock.clone(), ..config.clone() }).await?;
+        let outside = Outside::new(incidents::planted(start))?;
+        config.network = config.network.also_reaching(outside.address);
 
+        let service = config::open(Config { clock: clock.clone(), ..config.clone() }).await?;
         let people = People::add(&service, password).await?;
         let reporter_token = service.create_token(&people.admin, "Demo loader", "reporter").await?;
+        let resync_token = service.create_token(&people.admin, resync::NAME, "reporter").await?;
+        let chat = DestinationInput {
+            kind: Some(DestinationKind::Webhook),
+            name: Some("Team chat".to_owned()),
+            url: Some(format!("http://{}{}", outside.address, outside::CHAT)),
+            ..DestinationInput::default()
+        };
+        service.set_default_destinations(&people.admin, vec![chat]).await?;
+        service.close().await;
+
+        // A command is one of the service's settings, and this one needed its token first.
+        config.commands = vec![resync::pipeline(resync, outside.address, resync_token)];
+        let service = config::open(Config { clock: clock.clone(), ..config.clone() }).await?;
+        service.deploy_commands().await?;
+        let _answering = outside.serve(&service, &clock)?;
         let production = history::production(&service, &clock, &people, start).await?;
         let staging = history::staging(&service, &clock, &people, start).await?;
         service.close().await;
-        Ok(Self { people, feeds: vec![production, staging], reporter_token })
+        Ok(Self { config, outside, people, feeds: vec![production, staging], reporter_token })
     }
 
-    async fn seed_with_warehouse(config: &Config, password: &str, file: &Path) -> Result<Self> {
+    async fn seed_with_warehouse(config: Config, password: &str, resync: Vec<String>, file: &Path) -> Result<Self> {
         let start = config.clock.now();
         let path = file.to_owned();
         let generating = tokio::task::spawn_blocking(move || warehouse::generate(&path, start));
-        let demo = Self::seed(config, password).await?;
+        let demo = Self::seed(config, password, resync).await?;
         generating.await??;
 
-        let service = config::open(config.clone()).await?;
+        let service = config::open(demo.config.clone()).await?;
         custom::watch(&service, &demo.people.admin, file).await?;
         service.close().await;
         Ok(demo)
@@ -118,7 +144,8 @@ impl Demo {
         for person in self.people.all() {
             println!("  {:<10}{:<23}{password}", person.role(), person.actor().name());
         }
-        println!("\nReport a short load with this reporter token, and watch it become an anomaly:\n");
+        println!("\nAn empty load of orders has just started the pipeline Re-sync, which mends it in about a minute.");
+        println!("To see that again, report a short load with this reporter token:\n");
         println!("  curl {} \\", service.link_to("/api/v1/environments/production/syncs"));
         println!("    -H 'Authorization: Bearer {}' \\", self.reporter_token);
         println!("    -H 'Content-Type: application/json' \\");

@@ -12,7 +12,7 @@ use super::{
 
 pub const DAYS: i64 = 60;
 
-/// A report for visitors to send, quoted for a shell. Its connection is synced by hand, so the anomaly stays open.
+/// A report for visitors to send, quoted for a shell. Its connection is synced by hand, so only a re-sync mends it.
 pub const SHORT_LOAD: &str = r#"'{"id": "try-'$(date +%s)'", "finished_at": "'$(date -u +%FT%TZ)'", "status": "succeeded",
          "connection": "supplier_prices", "streams": [{"name": "prices", "rows": 120}]}'"#;
 

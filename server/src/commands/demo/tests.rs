@@ -1,23 +1,59 @@
 use jiff::Timestamp;
 use tidemark_service::{
     Access, AnomalyQuery, MonitorState,
-    store::{EventKind, MonitorKind, NamedAnomaly, Paging, Status},
+    store::{EventKind, MonitorKind, NamedAnomaly, Paging, RunStatus, Status},
 };
 
 use super::{
-    incidents::INCIDENTS,
+    incidents::{EMPTY_ORDERS, INCIDENTS},
     rhythm::{days, hours, minutes},
     *,
 };
 
 /// How each of [`INCIDENTS`] stands when the demo starts.
-const STATUSES: [Status; 12] = {
+const STATUSES: [Status; 14] = {
     use Status::*;
-    [Resolved, Resolved, Resolved, Dismissed, Resolved, Resolved, Acknowledged, Open, Open, Open, Open, Open]
+    [
+        Resolved,
+        Resolved,
+        Resolved,
+        Dismissed,
+        Resolved,
+        Resolved,
+        Resolved,
+        Acknowledged,
+        Open,
+        Open,
+        Open,
+        Open,
+        Open,
+        Open,
+    ]
 };
 
 async fn anomalies(service: &Service, access: &Access) -> Result<Vec<NamedAnomaly>> {
     Ok(service.anomalies(access, &AnomalyQuery::default(), Paging::first(100)).await?.items)
+}
+
+/// The arguments that make this test program run one of its ignored tests.
+fn as_program(test: &str) -> [String; 4] {
+    [&format!("commands::demo::tests::{test}"), "--exact", "--ignored", "--nocapture"].map(str::to_owned)
+}
+
+fn resync_command() -> Result<Vec<String>> {
+    Ok([std::env::current_exe()?.display().to_string()].into_iter().chain(as_program("resync_program")).collect())
+}
+
+#[tokio::test]
+#[ignore = "run by other tests"]
+async fn resync_program() -> Result<()> {
+    if std::env::args().any(|argument| argument == "--exact") { resync::run().await } else { Ok(()) }
+}
+
+/// Newest first, each with the connection that it was for.
+async fn runs(service: &Service, access: &Access) -> Result<Vec<(String, RunStatus)>> {
+    let runs = service.runs(access, None, None, Paging::first(10)).await?.items;
+    Ok(runs.into_iter().map(|each| (each.run.cause.connections.join(" "), each.run.status)).collect())
 }
 
 async fn finds_what_was_planted(start: &str) -> Result<()> {
@@ -25,13 +61,15 @@ async fn finds_what_was_planted(start: &str) -> Result<()> {
     let (folder, clock) = (tempfile::tempdir()?, Clock::stopped_at(start));
     let storage = Storage { data_dir: folder.path().to_owned(), database_url: None, secret_key: None };
     let config = Config { clock: clock.clone(), ..storage.config()? };
-    let Demo { people, mut feeds, .. } = Demo::seed(&config, LOCAL_PASSWORD).await?;
+    let Demo { config, outside, people, mut feeds, .. } = Demo::seed(config, LOCAL_PASSWORD, resync_command()?).await?;
     let service = config::open(config).await?;
+    let _answering = outside.serve(&service, &clock)?;
 
     let found = anomalies(&service, &people.viewer).await?;
     let headlines: Vec<_> = found.iter().map(|found| (found.anomaly.at, &found.anomaly.headline)).collect();
     assert_eq!(found.len(), INCIDENTS.len(), "{headlines:#?}");
     let loaders = shop::production(start);
+    let left_for_the_visitor = EMPTY_ORDERS.begins(loaders.iter().find(|it| it.connection == "shop").unwrap(), start);
     for (incident, status) in INCIDENTS.iter().zip(STATUSES) {
         let loader = loaders.iter().find(|loader| loader.connection == incident.connection).unwrap();
         let begins = incident.begins(loader, start);
@@ -44,13 +82,22 @@ async fn finds_what_was_planted(start: &str) -> Result<()> {
         let timeline = service.anomaly_detail(&people.viewer, its.id).await?.timeline;
         let comments = timeline.iter().filter(|event| event.kind == EventKind::Comment).count();
         assert_eq!(comments, incident.responses.len(), "{}", its.headline);
+        let told = timeline.iter().any(|event| event.text == "Delivered the alert to Webhook Team chat");
+        assert!(told || its.at >= left_for_the_visitor, "{}: {timeline:#?}", its.headline);
         assert!(timeline.iter().all(|event| (its.at..=start).contains(&event.at)), "{timeline:#?}");
     }
     let newest = found.iter().find(|found| found.kind == MonitorKind::Volume).unwrap();
     assert_eq!((newest.stream.as_deref(), newest.anomaly.value), (Some("orders"), Some(0.0)));
 
-    let volume = service.monitor(&people.viewer, "volume").await?;
-    let reviews = volume.connections.iter().find(|connection| connection.name == "reviews").unwrap();
+    let earlier = [("support".to_owned(), RunStatus::Failed), ("payments".to_owned(), RunStatus::Succeeded)];
+    assert_eq!(runs(&service, &people.viewer).await?[1..], earlier);
+    service.work().await?;
+    assert_eq!(runs(&service, &people.viewer).await?[0], ("shop".to_owned(), RunStatus::Succeeded));
+    let mended = service.anomaly_detail(&people.viewer, newest.anomaly.id).await?.charted.found.anomaly;
+    assert_eq!(mended.status, Status::Resolved);
+    assert!(mended.ended_at.is_some_and(|at| (start + minutes(1)..start + minutes(2)).contains(&at)), "{mended:#?}");
+
+    let reviews = service.monitor_on(&people.viewer, "volume", "reviews").await?.unwrap();
     assert_eq!(reviews.standing.state, MonitorState::Learning);
     let staging = service.enter(people.admin.actor(), "staging").await?;
     assert_eq!(anomalies(&service, &staging).await?, []);
@@ -103,6 +150,15 @@ fn syncs_are_the_same_however_time_is_cut() {
     }
 }
 
+#[test]
+fn the_demo_opens_only_its_own_port_to_destinations() -> Result<()> {
+    let (own, other) = (Outside::new(Vec::new())?, Outside::new(Vec::new())?);
+    let network = tidemark_connectors::network::Network::new(Vec::new())?.also_reaching(own.address);
+    assert!(network.check_url(&format!("http://{}/chat", own.address)).is_ok());
+    assert!(network.check_url(&format!("http://{}/chat", other.address)).unwrap_err().contains("--allow-network"));
+    Ok(())
+}
+
 #[tokio::test]
 async fn the_password_is_random_behind_a_public_address() -> Result<()> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
@@ -126,10 +182,11 @@ async fn finds_the_reversed_orders(start: &str, within: jiff::SignedDuration) ->
     let (folder, clock) = (tempfile::tempdir()?, Clock::stopped_at(start));
     let storage = Storage { data_dir: folder.path().join("data"), database_url: None, secret_key: None };
     let mut config = Config { clock: clock.clone(), ..storage.config()? };
-    let as_worker = ["commands::demo::tests::query_worker", "--exact", "--ignored", "--nocapture"];
-    config.sandbox.worker.splice(1.., as_worker.map(Into::into));
-    let demo = Demo::seed_with_warehouse(&config, LOCAL_PASSWORD, &folder.path().join("shop.duckdb")).await?;
-    let (service, viewer) = (config::open(config).await?, &demo.people.viewer);
+    config.sandbox.worker.splice(1.., as_program("query_worker").map(Into::into));
+    let file = folder.path().join("shop.duckdb");
+    let demo = Demo::seed_with_warehouse(config, LOCAL_PASSWORD, resync_command()?, &file).await?;
+    let (service, viewer) = (config::open(demo.config).await?, &demo.people.viewer);
+    let _answering = demo.outside.serve(&service, &clock)?;
 
     let mut custom = service.monitors(viewer).await?;
     custom.retain(|status| status.monitor.kind == MonitorKind::Custom);

@@ -48,7 +48,7 @@ async fn show(visit: &Visit, form: Fields, created: Option<String>) -> PageResul
             {header(visit, "tokens")}
             {created.map(|token| banner(Tone::Good, Icon::Check, (view! { <p>"Copy the token now. It is not shown again."</p> }, copyable(token))))}
             <div class="columns">
-                <div id="tokens" data-live>{card("API tokens", (), list)}</div>
+                <div id="tokens" data-live>{card("API tokens", crate::ui::link("/api/docs".to_owned(), "API reference"), list)}</div>
                 {card("New token", (), view! { <div class="padded">{form.form("token", visit.path("/settings/tokens"), lack, controls)}</div> })}
             </div>
         }

@@ -40,6 +40,7 @@ async fn a_daily_check_runs_once_on_each_clock_change_day(backend: Backend) {
             shop.work_at(slots[0] + SignedDuration::from_mins(30 * half_hours)).await;
         }
         assert_eq!(shop.times(slug).await, slots);
+        shop.service.delete_monitor(&shop.admin, slug).await.unwrap();
     }
 }
 
@@ -151,7 +152,7 @@ async fn a_dead_process_s_check_is_taken_over(backend: Backend) {
     shop.watch("high", &gauge(json!({}))).await;
     let (store, after) = (shop.store().await, |seconds| at(0, 1, 0) + SignedDuration::from_secs(seconds));
     let mut db = store.write().await.unwrap();
-    let claimed = only(db.claim_jobs(after(0), after(20), 10).await.unwrap());
+    let claimed = only(db.claim_jobs(after(0), after(0), after(20), 10).await.unwrap());
     db.commit().await.unwrap();
 
     shop.work_at(after(19)).await;
@@ -186,13 +187,13 @@ async fn a_check_waits_while_another_process_holds_the_file() {
 async fn a_fixed_threshold_sees_each_row_once(backend: Backend) {
     let shop = Shop::new(backend).await;
     let new_rows = json!({"window": "since_last_check", "schedule": "6h", "rule": "above", "threshold": 9999});
-    shop.watch("new", &revenue(new_rows)).await;
-    let before = shop.values("new").await.len();
+    shop.watch("arrivals", &revenue(new_rows)).await;
+    let before = shop.values("arrivals").await.len();
     shop.clock.set(at(0, 2, 0));
-    shop.run_now("new").await;
+    shop.run_now("arrivals").await;
     shop.work_at(at(0, 6, 0)).await;
     shop.work_at(at(0, 19, 0)).await;
-    assert_eq!(shop.values("new").await[before..], [Some(200.0), Some(400.0), Some(1300.0)]);
+    assert_eq!(shop.values("arrivals").await[before..], [Some(200.0), Some(400.0), Some(1300.0)]);
 }
 
 async fn a_check_off_its_slot_is_compared_over_a_whole_period(backend: Backend) {

@@ -14,7 +14,14 @@ tidemark_store::on_both_databases!(
 
 fn settings(name: &str, side: &OtherSide, secret: &str) -> OrchestratorSettings {
     let secret = Password::Typed(secret.to_owned());
-    OrchestratorSettings { name: name.to_owned(), tool: Tool::Prefect, url: side.url.clone(), user: None, secret }
+    OrchestratorSettings {
+        name: name.to_owned(),
+        tool: Tool::Prefect,
+        url: side.url.clone(),
+        user: None,
+        secret,
+        reads_syncs: false,
+    }
 }
 
 async fn connected(backend: Backend) -> (Team, OtherSide, OrchestratorId) {

@@ -1,0 +1,166 @@
+//! Monitors' results as Dango's API and its `metric_alert` webhook give them.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tidemark_core::{RuleName, drill_down::Ranking, named_enum, trend::TrendDirection};
+use utoipa::ToSchema;
+
+use super::DbtTest;
+use crate::messages::{Event, Message};
+
+const NAMED_IN_SUMMARY: usize = 3;
+
+named_enum! {
+    /// In the order of Dango's lists.
+    pub enum MetricStatus { Flagged = "flagged", Trending = "trending", Normal = "normal", Error = "error" }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct Metric {
+    pub name: String,
+    pub status: MetricStatus,
+    pub value: Option<f64>,
+    pub change_pct: Option<f64>,
+    /// The monitor's rule. Null for `none`, and after an error.
+    pub comparison_type: Option<RuleName>,
+    pub baseline_value: Option<f64>,
+    pub exceeds_threshold: bool,
+    pub trend_direction: Option<TrendDirection>,
+    /// Only a fixed threshold has one.
+    pub forecast_threshold_days: Option<u32>,
+    /// The table's schema.
+    pub source: Option<String>,
+    pub table_name: Option<String>,
+    pub drill_down: Vec<Dimension>,
+    /// Also says so when the query gave no value.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[schema(as = MetricDimension)]
+pub struct Dimension {
+    pub dimension: String,
+    pub contributors: Vec<Contributor>,
+    #[serde(skip)]
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+#[schema(as = MetricContributor)]
+pub struct Contributor {
+    pub group_value: Option<String>,
+    pub current_value: f64,
+    pub previous_value: Option<f64>,
+    pub change_pct: Option<f64>,
+    pub change_abs: Option<f64>,
+}
+
+impl From<Ranking> for Dimension {
+    fn from(Ranking { dimension, contributors, error, .. }: Ranking) -> Self {
+        let contributors = contributors.into_iter().map(|each| Contributor {
+            group_value: each.group,
+            current_value: each.current,
+            previous_value: each.previous,
+            change_pct: each.change_pct,
+            change_abs: each.change,
+        });
+        Self { dimension, contributors: contributors.collect(), error }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct Metrics {
+    pub metrics: Vec<Metric>,
+    pub total: usize,
+    pub flagged: usize,
+    pub dbt_tests: Vec<DbtTest>,
+}
+
+impl Metric {
+    pub fn failed(name: String, table: Option<&str>, error: String) -> Self {
+        let (source, table_name) = match table.map(|table| (table, table.split_once('.'))) {
+            Some((_, Some((schema, table)))) => (Some(schema), Some(table)),
+            other => (None, other.map(|(table, _)| table)),
+        };
+        Self {
+            name,
+            status: MetricStatus::Error,
+            value: None,
+            change_pct: None,
+            comparison_type: None,
+            baseline_value: None,
+            exceeds_threshold: false,
+            trend_direction: None,
+            forecast_threshold_days: None,
+            source: source.map(str::to_owned),
+            table_name: table_name.map(str::to_owned),
+            drill_down: Vec::new(),
+            error: Some(error),
+        }
+    }
+}
+
+impl Metrics {
+    /// Puts them in Dango's order: by status, then the largest change first.
+    pub fn new(mut metrics: Vec<Metric>, dbt_tests: Vec<DbtTest>) -> Self {
+        let size = |metric: &Metric| metric.change_pct.unwrap_or_default().abs();
+        metrics.sort_by(|one, other| one.status.cmp(&other.status).then(size(other).total_cmp(&size(one))));
+        let flagged = metrics.iter().filter(|metric| metric.status == MetricStatus::Flagged).count();
+        Self { total: metrics.len(), flagged, metrics, dbt_tests }
+    }
+}
+
+/// What a `metric_alert` says beyond its [`Message`].
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Alert {
+    pub sources: Vec<String>,
+    /// The name and the change of each item.
+    pub changes: Vec<(String, Option<f64>)>,
+    /// How many monitors there are.
+    pub total: usize,
+}
+
+impl Alert {
+    pub(crate) fn body(&self, message: &Message) -> Value {
+        let first = message.items.first();
+        let (event, word) = match first.map(|item| item.event).unwrap_or_default() {
+            Event::Opened => ("metric_alert", "flagged"),
+            Event::Ended => ("metric_resolved", "resolved"),
+            Event::Error => ("metric_error", "failed"),
+            Event::ErrorEnded => ("metric_recovered", "recovered"),
+            Event::Test => ("test", "tested"),
+        };
+        let named = |(name, change): &(String, Option<f64>)| match change {
+            Some(change) => format!("{name} {}", change_text(*change)),
+            None => name.clone(),
+        };
+        let names = self.changes.iter().take(NAMED_IN_SUMMARY).map(named).collect::<Vec<_>>().join(", ");
+        let (count, total) = (self.changes.len(), self.total.max(self.changes.len()));
+        json!({
+            "event": event,
+            "schedule": "post_sync",
+            "sources": self.sources,
+            "error": first.filter(|item| item.event == Event::Error).map(|item| &item.detail),
+            "duration_seconds": null,
+            "rows_loaded": null,
+            "dashboard_url": first.filter(|_| count == 1).map_or(&message.url, |only| &only.url),
+            "metadata": {
+                "summary": format!("{count} {word} ({names}). {total} total."),
+                "flagged_count": if event == "metric_alert" { count } else { 0 },
+                "total_count": total,
+            },
+            "timestamp": time_text(message.at),
+        })
+    }
+}
+
+/// "+12.5%", "-90.0%" or "0.0%".
+pub fn change_text(percent: f64) -> String {
+    format!("{}{percent:.1}%", if percent > 0.0 { "+" } else { "" })
+}
+
+/// As Python writes a time in UTC.
+pub fn time_text(at: Timestamp) -> String {
+    at.strftime("%Y-%m-%dT%H:%M:%S%.6f+00:00").to_string()
+}

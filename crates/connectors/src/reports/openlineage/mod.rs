@@ -1,0 +1,119 @@
+//! OpenLineage. Each event tells part of a [`Run`], and a run that has ended, with the runs inside it, is a sync.
+
+mod event;
+mod family;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tidemark_core::report::SyncStatus;
+
+pub use event::parse;
+pub use family::{DEEPEST, Family};
+
+use super::MAX_STREAMS;
+
+/// What is known of one run. It is stored between events.
+///
+/// Merging keeps the least or greatest of each field, so neither the order of events nor a repeat can matter.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub id: String,
+    job: String,
+    namespace: String,
+    /// `integration` and `jobType`, in upper case.
+    kind: Option<(String, String)>,
+    parent: Option<String>,
+    started_at: Option<Timestamp>,
+    end: Option<(End, Timestamp)>,
+    error: Option<Dated<String>>,
+    /// By name, then by namespace.
+    outputs: BTreeMap<String, BTreeMap<String, Output>>,
+}
+
+/// A later event's facet replaces an earlier one's.
+type Dated<T> = (Timestamp, T);
+
+/// The worst one stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum End {
+    Complete,
+    Abort,
+    Fail,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+struct Output {
+    rows: Option<Dated<i64>>,
+    /// Names and types.
+    columns: Option<Dated<Vec<(String, String)>>>,
+}
+
+impl Run {
+    pub fn merge(&mut self, other: Self) {
+        keep_greater(&mut self.job, other.job);
+        keep_greater(&mut self.namespace, other.namespace);
+        keep_greater(&mut self.kind, other.kind);
+        keep_greater(&mut self.parent, other.parent);
+        keep_greater(&mut self.end, other.end);
+        keep_greater(&mut self.error, other.error);
+        self.started_at = self.started_at.into_iter().chain(other.started_at).min();
+        for (name, by_namespace) in other.outputs {
+            for (namespace, output) in by_namespace {
+                self.add_output(name.clone(), namespace, output);
+            }
+        }
+        while self.outputs.len() > MAX_STREAMS {
+            self.outputs.pop_last();
+        }
+    }
+
+    fn add_output(&mut self, name: String, namespace: String, Output { rows, columns }: Output) {
+        let known = self.outputs.entry(name).or_default().entry(namespace).or_default();
+        keep_greater(&mut known.rows, rows);
+        keep_greater(&mut known.columns, columns);
+    }
+
+    /// The id of the run that this is a step of. A run that is no such step is a sync of its own, whoever started it.
+    pub fn part_of(&self) -> Option<&str> {
+        let is_step = match self.kind() {
+            ("AIRFLOW", job_type) => job_type != "DAG",
+            ("SPARK", job_type) => ["SQL_JOB", "RDD_JOB"].contains(&job_type),
+            ("DBT", job_type) => job_type != "JOB",
+            _ => false,
+        };
+        self.parent.as_deref().filter(|parent| is_step && *parent != self.id)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.end.is_some()
+    }
+
+    fn ended_in(&self, wanted: End) -> bool {
+        self.end.is_some_and(|(end, _)| end == wanted)
+    }
+
+    fn kind(&self) -> (&str, &str) {
+        self.kind.as_ref().map_or(("", ""), |(integration, job_type)| (integration, job_type))
+    }
+}
+
+impl From<End> for SyncStatus {
+    fn from(end: End) -> Self {
+        match end {
+            End::Complete => Self::Succeeded,
+            End::Abort => Self::Cancelled,
+            End::Fail => Self::Failed,
+        }
+    }
+}
+
+fn keep_greater<T: Ord>(known: &mut T, other: T) {
+    if other > *known {
+        *known = other;
+    }
+}

@@ -1,0 +1,138 @@
+//! Each write notes what it made stale, and the commit sums that up afresh. So no caller can forget to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::StoredStanding;
+use crate::{
+    ConnectionId, Db, EnvironmentId, MonitorId, Outcome, Result, SeriesId, anomalies::UNRESOLVED, db::Conditions,
+};
+
+const IDS_PER_QUERY: usize = 100;
+
+#[derive(Debug, Default)]
+pub(crate) struct Stale {
+    pub connections: BTreeSet<ConnectionId>,
+    custom_monitors: BTreeSet<MonitorId>,
+}
+
+impl Stale {
+    pub fn add(&mut self, monitor: MonitorId, connection: Option<ConnectionId>) {
+        match connection {
+            Some(connection) => self.connections.insert(connection),
+            None => self.custom_monitors.insert(monitor),
+        };
+    }
+}
+
+/// What a standing is about, from any `t` that has a monitor and a connection.
+type About = (ConnectionId, MonitorId, EnvironmentId, Option<String>);
+const ABOUT: &str = "COALESCE(t.connection_id, 0), t.monitor_id,
+    (SELECT environment_id FROM monitors WHERE id = t.monitor_id),
+    (SELECT name FROM connections WHERE id = t.connection_id AND NOT archived)";
+
+record! {
+    /// The series of a standing that had the same outcome.
+    pub struct Checks {
+        pub outcome: Outcome,
+        pub reason: Option<String>,
+        pub checked_at: Option<Timestamp>,
+        pub series_id: SeriesId,
+    }
+}
+
+record! {
+    /// The headline and the series are of the one opened last.
+    pub struct Unresolved {
+        pub all: i64,
+        pub open: i64,
+        pub headline: String,
+        pub series_id: SeriesId,
+    }
+}
+
+#[derive(Default)]
+struct Facts {
+    checks: Vec<Checks>,
+    unresolved: Option<Unresolved>,
+    overridden: (Option<bool>, Option<Timestamp>),
+}
+
+impl Facts {
+    fn standing(self, (connection_id, monitor_id, environment_id, connection_name): About) -> StoredStanding {
+        let with = |outcome| self.checks.iter().find(|checks| checks.outcome == outcome);
+        let shown = |checks: &Checks| (checks.outcome, checks.reason.clone(), Some(checks.series_id));
+        let (outcome, reason, series_id) = if let Some(checks) = with(Outcome::Paused).or(with(Outcome::Error)) {
+            shown(checks)
+        } else if let Some(Unresolved { all, headline, series_id, .. }) = &self.unresolved {
+            let others = if *all > 1 { format!(", and {} more", all - 1) } else { String::new() };
+            (Outcome::Alerting, Some(format!("{headline}{others}")), Some(*series_id))
+        } else if let Some(checks) = with(Outcome::NoData).or(with(Outcome::Learning)) {
+            shown(checks)
+        } else if let Some(checks) = with(Outcome::Alerting).or(with(Outcome::Ok)) {
+            shown(&Checks { outcome: Outcome::Ok, ..checks.clone() })
+        } else {
+            (Outcome::Learning, None, None)
+        };
+        let (all, open) = self.unresolved.map_or((0, 0), |unresolved| (unresolved.all, unresolved.open));
+        StoredStanding {
+            connection_id,
+            monitor_id,
+            environment_id,
+            connection_name,
+            outcome,
+            reason,
+            series_id,
+            checked_at: self.checks.iter().filter_map(|checks| checks.checked_at).max(),
+            open,
+            acknowledged: all - open,
+            enabled: self.overridden.0,
+            muted_until: self.overridden.1,
+        }
+    }
+}
+
+impl Db {
+    pub(crate) async fn refresh_standings(&mut self) -> Result<()> {
+        let Stale { connections, custom_monitors } = std::mem::take(&mut self.stale);
+        for ids in Vec::from_iter(connections).chunks(IDS_PER_QUERY) {
+            self.rewrite_standings(Conditions::default().and_in("connection_id", ids)).await?;
+        }
+        for ids in Vec::from_iter(custom_monitors).chunks(IDS_PER_QUERY) {
+            self.rewrite_standings(Conditions::default().and_in("monitor_id", ids)).await?;
+        }
+        Ok(())
+    }
+
+    async fn rewrite_standings(&mut self, conditions: Conditions) -> Result<()> {
+        let (stale, params) = (conditions.sql(), conditions.params);
+        let mut facts = BTreeMap::<About, Facts>::new();
+
+        let sql = format!(
+            "SELECT {ABOUT}, outcome, MIN(reason), MAX(checked_at), MIN(id) FROM series t {stale} AND enabled
+             AND NOT COALESCE((SELECT archived FROM streams WHERE id = t.stream_id), FALSE)
+             GROUP BY connection_id, monitor_id, outcome"
+        );
+        for (about, checks) in self.all(&sql, params.clone()).await? {
+            facts.entry(about).or_default().checks.push(checks);
+        }
+        let sql = format!(
+            "SELECT {ABOUT}, unresolved, open, headline, series_id FROM (
+                 SELECT COUNT(*) AS unresolved, COUNT(*) FILTER (WHERE status = 'open') AS open, MAX(id) AS last_id
+                 FROM anomalies t {stale} AND {UNRESOLVED} GROUP BY monitor_id, connection_id
+             ) counted JOIN anomalies t ON t.id = last_id"
+        );
+        for (about, unresolved) in self.all(&sql, params.clone()).await? {
+            facts.entry(about).or_default().unresolved = Some(unresolved);
+        }
+        let sql = format!("SELECT {ABOUT}, enabled, muted_until FROM overrides t {stale}");
+        for (about, overridden) in self.all(&sql, params.clone()).await? {
+            facts.entry(about).or_default().overridden = overridden;
+        }
+
+        let standings: Vec<_> = facts.into_iter().map(|(about, facts)| facts.standing(about)).collect();
+        self.execute(&format!("DELETE FROM standings {stale}"), params).await?;
+        self.insert_all("standings", &standings, "").await
+    }
+}
