@@ -1,0 +1,180 @@
+"""Speed and size at scale: `scale.py BINARY [ingest] [pages] [monitors] [size]`. docs/performance.md has the method."""
+
+import gzip
+import json
+import math
+import random
+import re
+import sqlite3
+import struct
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from install import Install, Receiver, p95, serving, sync, timed, wait_until
+
+STREAMS = 10
+ANOMALIES = "/e/production/insights/anomalies"
+PAGES = [
+    ANOMALIES,
+    f"{ANOMALIES}?status=all",
+    f"{ANOMALIES}?status=resolved",
+    f"{ANOMALIES}?status=all&monitor=volume",
+    f"{ANOMALIES}?status=all&connection=c7",
+    f"{ANOMALIES}/500",
+    "/e/production/insights/monitors",
+    "/e/production/insights/monitors/volume",
+    "/e/production/connections",
+    "/e/production/connections/c7",
+]
+LISTS = ["/anomalies?status=all", "/anomalies?status=open", "/monitors"]
+SLOT = 300
+
+
+def days_of_syncs(connections: int, days: range, faults: float) -> Iterator[list[dict[str, Any]]]:
+    dice = random.Random(1)
+
+    def rows(level: int) -> int:
+        return 0 if dice.random() < faults else round(level * dice.gauss(1, 0.03))
+
+    for day in days:
+        yield [sync(f"c{n}", day, [rows(1000 * (s + 1) + n) for s in range(STREAMS)]) for n in range(connections)]
+
+
+def bare_inserts(days: list[list[dict[str, Any]]]) -> float:
+    with TemporaryDirectory() as folder, closing(sqlite3.connect(Path(folder, "bare.db"))) as db:
+        db.executescript(
+            """PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+            CREATE TABLE loads (connection, stream, at, rows, PRIMARY KEY (connection, stream, at)) WITHOUT ROWID"""
+        )
+
+        def insert(rows: list[tuple[str, str, str, int]]) -> None:
+            with db:
+                db.executemany("INSERT INTO loads VALUES (?, ?, ?, ?)", rows)
+
+        return sum(
+            timed(
+                insert, [(r["connection"], s["name"], r["finished_at"], s["rows"]) for r in day for s in r["streams"]]
+            )
+            for day in days
+        )
+
+
+def ingest(binary: str) -> None:
+    seconds = {}
+    for connections in (100, 1000):
+        days = list(days_of_syncs(connections, range(30, -1, -1), faults=0.001))
+        with serving(binary) as install:
+            bodies = [json.dumps(day).encode() for day in days]
+            seconds[connections] = sum(timed(install.call, "POST", "/syncs?wait=true", body) for body in bodies)
+            peak = install.megabytes("VmHWM")
+    print(f"310,000 loads: {seconds[1000]:.1f} s, at most {peak:.0f} MB")
+    print(f"  {seconds[1000] / seconds[100]:.1f} times a tenth of them")
+    print(f"  {seconds[1000] / bare_inserts(days):.1f} times bare SQLite inserts")
+
+
+def fill(install: Install, connections: int) -> None:
+    for day in days_of_syncs(connections, range(300, 0, -1), faults=0.036):
+        install.call("POST", "/syncs", day)
+    with closing(sqlite3.connect(install.database)) as db:
+        counts = [db.execute(f"SELECT COUNT(*) FROM {table}").fetchone()[0] for table in ("points", "anomalies")]
+    print(
+        "{:,} points and {:,} anomalies:".format(*counts), f"{install.database.stat().st_size / 2**20:.0f} MB on disk"
+    )
+
+
+def report_to_webhook(install: Install) -> float:
+    hook, seconds = Receiver(), []
+    install.call("PATCH", "/monitors/failures", {"destinations": [{"kind": "webhook", "url": hook.url}]})
+    for number in range(100):
+        failure = sync(f"c{number}", 0, []) | {"status": "failed"}
+        install.call("POST", "/syncs", failure | {"id": "first"})
+        began = time.perf_counter()
+        install.call("POST", "/syncs", failure)
+        wait_until(lambda: hook.posts, "a webhook", pause=0.01)
+        seconds.append(hook.posts.pop()[0] - began)
+    return p95(seconds)
+
+
+def pages(binary: str) -> None:
+    with serving(binary) as small, serving(binary) as large:
+        fill(small, 100)
+        fill(large, 1000)
+        print(f"{'p95 in ms':<64}{'tenth':>7}{'full':>7}{'ratio':>7}")
+        for path in PAGES + LISTS:
+
+            def fetch(install: Install, path: str = path) -> object:
+                return install.page(path) if path in PAGES else install.call("GET", path)
+
+            # In turns, so that a busy moment costs both alike.
+            rounds = [(timed(fetch, small), timed(fetch, large)) for _ in range(200)]
+            tenth, full = (p95(times) for times in zip(*rounds, strict=True))
+            print(f"{path:<64}{tenth:>7.1f}{full:>7.1f}{full / tenth:>7.1f}")
+        print(f"Report to webhook: {report_to_webhook(large):.0f} ms at p95")
+        print(f"Idle after all that: {large.megabytes():.0f} MB")
+
+
+def give_history(install: Install, days: int) -> None:
+    """Writes points as crates/store/src/points.rs packs them, since real checks would take weeks."""
+    last = (int(time.time()) // SLOT - 12) * SLOT * 1000
+    times = range(last - days * 86_400_000, last, SLOT * 1000)
+    points = [(at, struct.pack("<q5dc", at, 1000, *[math.nan] * 4, b"o")) for at in times]
+    with closing(sqlite3.connect(install.database)) as db, db:
+        db.execute("CREATE TEMP TABLE past (at, packed)")
+        db.executemany("INSERT INTO past VALUES (?, ?)", points)
+        db.execute("""INSERT INTO points (series_id, at, origin, packed)
+            SELECT series_id, at, 0, packed FROM custom_monitors CROSS JOIN past""")
+        db.execute("UPDATE series SET first_at = ?", [times[0]])
+
+
+def monitors(binary: str) -> None:
+    with serving(binary) as install, TemporaryDirectory() as lake:
+        for table in range(10):
+            rows = "".join(f"{row % 100},1\n" for row in range(100_000))
+            Path(lake, f"t{table}.csv").write_text(f"shop,total\n{rows}")
+        install.call("POST", "/warehouses", {"name": "Lake", "kind": "folder", "path": lake})
+        for n in range(1000):
+            measure = {
+                "warehouse": "Lake",
+                "table": f"t{n % 10}",
+                "expression": "sum(total)",
+                "filter": f"shop = {n // 10}",
+            }
+            install.call("POST", "/monitors", measure | {"name": f"m{n}", "rule": "unusual", "schedule": "5m"})
+        install.stop()
+        give_history(install, days=28)
+        install.start()
+        install.page(ANOMALIES)
+
+        slot = (int(time.time() + 30) // SLOT + 1) * SLOT
+        time.sleep(slot - time.time())
+        seconds = []
+        with closing(sqlite3.connect(install.database)) as db:
+
+            def all_checked() -> bool:
+                seconds.append(timed(install.page, ANOMALIES))
+                done = "SELECT COUNT(*) FROM series WHERE checked_at >= ? AND outcome = 'ok'"
+                return bool(db.execute(done, [slot * 1000]).fetchone()[0] == 1000)
+
+            wait_until(all_checked, "the checks", seconds=SLOT, pause=0.05)
+        print(f"1,000 five-minute monitors: all checked {time.time() - slot:.1f} s into their slot")
+        print(f"  a page meanwhile: {p95(seconds):.0f} ms at p95; at most {install.megabytes('VmHWM'):.0f} MB")
+        print(f"  their list: {p95([timed(install.page, PAGES[6]) for _ in range(40)]):.0f} ms at p95")
+
+
+def size(binary: str) -> None:
+    with serving(binary) as install:
+        folder = re.findall(r'"(/assets/\w+)/', install.page(ANOMALIES).decode())[0]
+        wasm = install.page(f"{folder}/tidemark_bg.wasm")
+        time.sleep(10)
+        print(f"Idle: {install.megabytes():.0f} MB. The wasm: {len(gzip.compress(wasm)) / 1024:.0f} KB gzipped")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (size, ingest, pages, monitors)}
+    for name in sys.argv[2:] or parts:
+        parts[name](sys.argv[1])
