@@ -203,7 +203,7 @@ test("a spent budget pauses custom monitors and refuses starts", async ({ api, s
   await visit(page, `${MONITORS}/revenue`);
   const state = page.locator("#custom-monitor > .meta .badge");
   await expect(state).toHaveText("Paused");
-  await expect(page.locator("#custom-monitor .banner")).toContainText(/out of credits/i);
+  await expect(page.locator("#custom-monitor .banner.warn")).toContainText(/out of credits/i);
   await api.call("PATCH", "/credits", { budget: null });
   await expect(state).toHaveText("OK");
 });

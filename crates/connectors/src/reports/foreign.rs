@@ -11,8 +11,29 @@ use super::{MAX_NAME_CHARS, MAX_STREAM_NAME_CHARS, ReportError, check_name, chec
 /// Beyond any real count, and small enough that the counts of all a sync's streams can be added up.
 pub(super) const LARGEST_COUNT: i64 = 1_000_000_000_000_000;
 
+/// Parsed, a body of tiny values takes up to ninety times its size.
+const MAX_VALUES: usize = 1_000_000;
+
 pub(super) fn json(body: &[u8]) -> Result<Value, ReportError> {
+    if body.len() > MAX_VALUES && values_in(body) > MAX_VALUES {
+        let cause = format!("a report in this format may hold at most {MAX_VALUES} JSON values");
+        return Err(ReportError { too_large: true, ..ReportError::new("", cause) });
+    }
     serde_json::from_slice(body).map_err(|error| ReportError::new("", format!("not valid JSON: {error}")))
+}
+
+/// Each value but the outermost comes after a comma or an opening bracket.
+fn values_in(body: &[u8]) -> usize {
+    let (mut values, mut in_text, mut bytes) = (0, false, body.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_text = !in_text,
+            b'\\' => drop(bytes.next()),
+            b',' | b'[' | b'{' if !in_text => values += 1,
+            _ => {}
+        }
+    }
+    values
 }
 
 pub(super) fn object(value: &Value) -> Result<(), ReportError> {

@@ -196,3 +196,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn another_tools_body_of_too_many_values_is_refused_and_commas_in_text_are_none() {
+    let zeros = "0,".repeat(1_000_000);
+    assert!(foreign::json(format!("[{zeros}0]").as_bytes()).unwrap_err().too_large);
+    assert!(foreign::json(format!(r#"["\"{zeros}"]"#).as_bytes()).is_ok());
+}
