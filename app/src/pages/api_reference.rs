@@ -172,6 +172,11 @@ fn kind(schema: &Value) -> AnyView {
     }
     match schema["type"].as_str().or(schema["type"][0].as_str()) {
         Some("array") => ("array of ", kind(&schema["items"])).into_any(),
+        Some("object") if schema["properties"].is_object() => {
+            let member =
+                |(index, (name, inner))| ((index > 0).then_some(", "), prose(&format!("`{name}`: ")), kind(inner));
+            ("{ ", entries(&schema["properties"]).enumerate().map(member).collect_view(), " }").into_any()
+        }
         Some(_) if schema["format"] == "date-time" => "time".into_any(),
         other => other.unwrap_or("JSON").to_owned().into_any(),
     }
