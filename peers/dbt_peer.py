@@ -10,7 +10,8 @@ FILES = {
 }
 
 if __name__ == "__main__":
-    with loader("dbt", "dbt-duckdb==1.12.0", "openlineage-dbt==1.54.0") as peer:
+    # Installing dbt-core 1.12 downloads a parser from outside PyPI.
+    with loader("dbt", "dbt-core==1.11.16", "dbt-duckdb==1.11.1", "openlineage-dbt==1.54.0") as peer:
         for name, text in FILES.items():
             (peer.home / name).parent.mkdir(exist_ok=True)
             (peer.home / name).write_text(text)
