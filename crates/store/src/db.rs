@@ -1,10 +1,12 @@
 //! Runs statements on either database, inside a transaction or not.
 
+use futures::TryStreamExt;
 use sqlx::{AssertSqlSafe, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 
 use crate::{
     Error, Result,
     record::{FromRow, Param, Record, Row, Value},
+    spin::spinning,
     standings::Stale,
 };
 
@@ -71,7 +73,9 @@ impl Db {
         Ok(match &mut self.handle {
             Handle::Sqlite(pool) => bound!(sql, params).execute(&*pool).await?.rows_affected(),
             Handle::Postgres(pool) => bound!(sql, params).execute(&*pool).await?.rows_affected(),
-            Handle::SqliteTransaction(open) => bound!(sql, params).execute(&mut **open).await?.rows_affected(),
+            Handle::SqliteTransaction(open) => {
+                spinning(bound!(sql, params).execute(&mut **open)).await?.rows_affected()
+            }
             Handle::PostgresTransaction(open) => bound!(sql, params).execute(&mut **open).await?.rows_affected(),
         })
     }
@@ -84,7 +88,13 @@ impl Db {
         Ok(match &mut self.handle {
             Handle::Sqlite(pool) => bound!(sql, params).map(Row::Sqlite).fetch_all(&*pool).await?,
             Handle::Postgres(pool) => bound!(sql, params).map(Row::Postgres).fetch_all(&*pool).await?,
-            Handle::SqliteTransaction(open) => bound!(sql, params).map(Row::Sqlite).fetch_all(&mut **open).await?,
+            Handle::SqliteTransaction(open) => {
+                let (mut coming, mut rows) = (bound!(sql, params).fetch(&mut **open), Vec::new());
+                while let Some(row) = spinning(coming.try_next()).await? {
+                    rows.push(Row::Sqlite(row));
+                }
+                rows
+            }
             Handle::PostgresTransaction(open) => bound!(sql, params).map(Row::Postgres).fetch_all(&mut **open).await?,
         })
     }

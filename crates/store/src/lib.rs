@@ -37,6 +37,7 @@ mod runs;
 #[cfg(feature = "scratch")]
 pub mod scratch;
 mod series;
+mod spin;
 mod sqlite_file;
 mod standings;
 mod syncs;

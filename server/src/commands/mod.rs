@@ -12,6 +12,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use tokio::runtime::Builder;
 
 use crate::config::Storage;
 
@@ -63,8 +64,14 @@ enum Command {
     Report(report::Args),
 }
 
-#[tokio::main]
-pub async fn run(Cli { command, storage, pipelines, .. }: Cli) -> Result<ExitCode> {
+pub fn run(cli: Cli) -> Result<ExitCode> {
+    // The other commands mostly wait for SQLite's threads, and every further thread adds a wake-up to each query.
+    let serves = matches!(cli.command, Command::Serve(_) | Command::Demo(_));
+    let mut runtime = if serves { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    runtime.enable_all().build()?.block_on(dispatch(cli))
+}
+
+async fn dispatch(Cli { command, storage, pipelines, .. }: Cli) -> Result<ExitCode> {
     match command {
         Command::Demo(args) => demo::run(args, &storage).await?,
         Command::DemoResync => demo::resync::run().await?,
