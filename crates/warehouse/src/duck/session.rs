@@ -168,6 +168,8 @@ fn connect(place: &Place) -> duckdb::Result<Connection> {
     connection.execute_batch(&format!(
         "SET temp_directory = '';
          SET enable_external_file_cache = false;
+         SET allocator_flush_threshold = '4MB';
+         SET allocator_bulk_deallocation_flush_threshold = '4MB';
          SET allow_persistent_secrets = false;
          SET allowed_directories = [{}];
          SET allowed_configs = ['TimeZone'];

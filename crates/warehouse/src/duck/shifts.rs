@@ -24,10 +24,11 @@ const REST: Duration = Duration::from_millis(200);
 /// Also how long an idle worker waits, so that queries sent one after another share it.
 const TICK: Duration = Duration::from_millis(20);
 
-/// How many quick queries run at once.
-const LANES: usize = 4;
+/// How many quick queries run at once. One uses every core and a second fills its gaps; more only take memory.
+const LANES: usize = 2;
 /// A query that has run this long gives up its lane. The time grows with the crowd, which slows everyone.
 const SLOW: Duration = Duration::from_millis(100);
+const CROWD: usize = 8;
 const MOST_RUNNING: usize = 64;
 
 pub struct Shifts(mpsc::UnboundedSender<Event>);
@@ -159,7 +160,7 @@ impl Foreman {
     }
 
     fn has_lane(&self) -> bool {
-        let slow = SLOW * (self.running.len() / LANES) as u32;
+        let slow = SLOW * self.running.len().div_ceil(CROWD) as u32;
         let quick = self.running.values().filter(|running| running.since.elapsed() < slow).count();
         quick < LANES && self.running.len() < MOST_RUNNING
     }
