@@ -20,7 +20,7 @@ pub use child::serve_worker;
 pub use protocol::Place;
 use protocol::{Answer, MEMORY_LIMIT_MB, Question};
 pub use script::write_duckdb;
-use shifts::Shifts;
+use shifts::{Purpose, Shifts};
 use worker::Worker;
 
 use crate::table::{Task, TextTable};
@@ -59,7 +59,7 @@ impl Duck {
 
     pub async fn keep_open(&self, place: Place) {
         if place.check().is_ok() {
-            let _turn = self.queue(place).shifts.turn(false).await;
+            let _turn = self.queue(place).shifts.turn(Purpose::KeepOpen).await;
             tokio::time::sleep(LONGEST_KEPT_OPEN).await;
         }
     }
@@ -80,12 +80,12 @@ impl Duck {
 
 impl Queue {
     async fn run(&self, question: &Question, limit: Duration) -> Result<TextTable, Error> {
-        let mut recalled = false;
+        let mut purpose = Purpose::Query;
         loop {
-            let mut turn = self.shifts.turn(recalled).await?;
+            let mut turn = self.shifts.turn(purpose).await?;
             tokio::select! {
                 biased;
-                _ = &mut turn.recall => recalled = true,
+                _ = &mut turn.recall => purpose = Purpose::RecalledQuery,
                 result = self.attempt(&turn.worker, question, limit) => return result,
             }
         }

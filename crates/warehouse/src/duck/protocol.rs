@@ -10,6 +10,8 @@ use crate::Error;
 use crate::table::{Task, TextTable};
 
 pub const MEMORY_LIMIT_MB: u64 = 1024;
+/// How many quick queries run at once. The second fills the gaps of the first; more only take memory.
+pub const LANES: usize = 2;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Place {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use duckdb::{AccessMode, Config, Connection, InterruptHandle};
 
 use super::folder;
-use super::protocol::{Answer, MEMORY_LIMIT_MB, Place, Question};
+use super::protocol::{Answer, LANES, MEMORY_LIMIT_MB, Place, Question};
 use crate::table::{LONGEST_CELL, MOST_ROWS, Task, TextTable};
 use crate::tokens::{Kind, Token, quoted_name, quoted_string, tokens};
 use crate::{Error, guard};
@@ -160,7 +160,11 @@ fn dango_lock(place: &Place) -> Result<Option<File>, Error> {
 }
 
 fn connect(place: &Place) -> duckdb::Result<Connection> {
+    // Each query also works on its own thread, and DuckDB allows for only one such. Threads beyond the cores would each
+    // build a hash table that then has to be merged.
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().saturating_sub(LANES - 1).max(1));
     let config = Config::default().enable_autoload_extension(false)?.max_memory(&format!("{MEMORY_LIMIT_MB}MiB"))?;
+    let config = config.threads(threads as i64)?;
     let (connection, allowed) = match place {
         Place::File(path) => (Connection::open_with_flags(path, config.access_mode(AccessMode::ReadOnly)?)?, None),
         Place::Folder(path) => (Connection::open_in_memory_with_flags(config)?, Some(Path::to_string_lossy(path))),

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
-use super::protocol::Place;
+use super::protocol::{LANES, Place};
 use super::worker::Worker;
 use crate::Error;
 
@@ -24,11 +24,10 @@ const REST: Duration = Duration::from_millis(200);
 /// Also how long an idle worker waits, so that queries sent one after another share it.
 const TICK: Duration = Duration::from_millis(20);
 
-/// How many quick queries run at once. One uses every core and a second fills its gaps; more only take memory.
-const LANES: usize = 2;
-/// A query that has run this long gives up its lane. The time grows with the crowd, which slows everyone.
-const SLOW: Duration = Duration::from_millis(100);
-const CROWD: usize = 8;
+/// A query that has run this long gives up its lane.
+const SLOW: Duration = Duration::from_millis(250);
+/// A crowd slows everyone, so in one the time is this for each query that runs.
+const SLOW_IN_A_CROWD: Duration = Duration::from_millis(14);
 const MOST_RUNNING: usize = 64;
 
 pub struct Shifts(mpsc::UnboundedSender<Event>);
@@ -42,19 +41,29 @@ pub struct Turn {
     events: mpsc::UnboundedSender<Event>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Query,
+    /// Goes ahead of the others.
+    RecalledQuery,
+    /// Runs nothing, and so takes no lane.
+    KeepOpen,
+}
+
 enum Event {
     Wish(Wish),
     Done(u64),
 }
 
 struct Wish {
-    recalled: bool,
+    purpose: Purpose,
     grant: oneshot::Sender<Result<Turn, Error>>,
     events: mpsc::UnboundedSender<Event>,
 }
 
 struct Running {
     since: Instant,
+    purpose: Purpose,
     is_guest: bool,
     _recall: oneshot::Sender<()>,
 }
@@ -76,9 +85,9 @@ impl Shifts {
         Self(sender)
     }
 
-    pub async fn turn(&self, recalled: bool) -> Result<Turn, Error> {
+    pub async fn turn(&self, purpose: Purpose) -> Result<Turn, Error> {
         let (grant, granted) = oneshot::channel();
-        let _ = self.0.send(Event::Wish(Wish { recalled, grant, events: self.0.clone() }));
+        let _ = self.0.send(Event::Wish(Wish { purpose, grant, events: self.0.clone() }));
         granted.await.unwrap_or_else(|_| Err(stopping()))
     }
 }
@@ -149,20 +158,20 @@ impl Foreman {
     fn admit(&mut self, worker: &Worker, is_guest: bool) {
         loop {
             let has_lane = self.has_lane();
-            let Some(wish) = self.waiting.pop_front_if(|wish| has_lane || wish.recalled) else { return };
+            let next = self.waiting.pop_front_if(|wish| has_lane || wish.purpose != Purpose::Query);
+            let Some(Wish { purpose, grant, events }) = next else { return };
             let (_recall, recall) = oneshot::channel();
             self.turns += 1;
-            let turn = Turn { worker: worker.clone(), recall, id: self.turns, events: wish.events };
-            if wish.grant.send(Ok(turn)).is_ok() {
-                self.running.insert(self.turns, Running { since: Instant::now(), is_guest, _recall });
+            if grant.send(Ok(Turn { worker: worker.clone(), recall, id: self.turns, events })).is_ok() {
+                self.running.insert(self.turns, Running { since: Instant::now(), purpose, is_guest, _recall });
             }
         }
     }
 
     fn has_lane(&self) -> bool {
-        let slow = SLOW * self.running.len().div_ceil(CROWD) as u32;
-        let quick = self.running.values().filter(|running| running.since.elapsed() < slow).count();
-        quick < LANES && self.running.len() < MOST_RUNNING
+        let slow = SLOW.max(SLOW_IN_A_CROWD * self.running.len() as u32);
+        let queries = self.running.values().filter(|running| running.purpose != Purpose::KeepOpen);
+        queries.filter(|running| running.since.elapsed() < slow).count() < LANES && self.running.len() < MOST_RUNNING
     }
 
     /// Whether anything happened within a tick.
@@ -181,7 +190,7 @@ impl Foreman {
 
     fn note(&mut self, event: Event) {
         match event {
-            Event::Wish(wish) if wish.recalled => self.waiting.push_front(wish),
+            Event::Wish(wish) if wish.purpose == Purpose::RecalledQuery => self.waiting.push_front(wish),
             Event::Wish(wish) => self.waiting.push_back(wish),
             Event::Done(id) => drop(self.running.remove(&id)),
         }
