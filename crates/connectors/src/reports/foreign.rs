@@ -17,7 +17,7 @@ const MAX_VALUES: usize = 1_000_000;
 pub(super) fn json(body: &[u8]) -> Result<Value, ReportError> {
     if body.len() > MAX_VALUES && values_in(body) > MAX_VALUES {
         let cause = format!("a report in this format may hold at most {MAX_VALUES} JSON values");
-        return Err(ReportError { too_large: true, ..ReportError::new("", cause) });
+        return Err(ReportError::too_large("", cause));
     }
     serde_json::from_slice(body).map_err(|error| ReportError::new("", format!("not valid JSON: {error}")))
 }

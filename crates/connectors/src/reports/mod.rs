@@ -58,9 +58,13 @@ impl ReportError {
         Self { field: field.to_owned(), cause: cause.into(), too_large: false }
     }
 
+    fn too_large(field: &str, cause: String) -> Self {
+        Self { too_large: true, ..Self::new(field, cause) }
+    }
+
     fn too_many_streams(count: usize) -> Self {
         let cause = format!("a sync may have at most {MAX_STREAMS} streams, and this one has {count}");
-        Self { too_large: true, ..Self::new("streams", cause) }
+        Self::too_large("streams", cause)
     }
 
     /// The same fault, seen from the object that holds it as item `index` of `list`.

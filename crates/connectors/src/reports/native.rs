@@ -18,7 +18,7 @@ pub fn parse(body: &[u8], now: Timestamp) -> Result<Vec<SyncReport>, ReportError
             let syncs: List<WrittenSync, MAX_SYNCS> = decode(body)?;
             if syncs.count > MAX_SYNCS {
                 let cause = format!("a request may have at most {MAX_SYNCS} syncs, and this one has {}", syncs.count);
-                return Err(ReportError { too_large: true, ..ReportError::new("", cause) });
+                return Err(ReportError::too_large("", cause));
             }
             let reports = syncs.read("")?.into_iter().enumerate();
             reports.map(|(index, report)| valid(report).map_err(|error| error.inside("", index))).collect()

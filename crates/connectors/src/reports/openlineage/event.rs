@@ -26,7 +26,7 @@ pub fn parse(body: &[u8], now: Timestamp) -> Result<(usize, Vec<Run>), ReportErr
         }
         if runs.len() > MAX_SYNCS {
             let cause = format!("a request may have the events of at most {MAX_SYNCS} runs");
-            return Err(ReportError { too_large: true, ..ReportError::new("", cause) });
+            return Err(ReportError::too_large("", cause));
         }
     }
     Ok((events.len(), runs.into_values().collect()))
