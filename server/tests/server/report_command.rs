@@ -288,6 +288,17 @@ async fn each_format_is_told_by_its_content() {
 }
 
 #[tokio::test]
+async fn a_file_that_names_its_own_connection_refuses_another_name() {
+    let loader = Loader::new().await;
+    let event = json!({"eventTime": "2026-03-02T02:00:00Z", "run": {}, "job": {}, "schemaURL": "test"});
+    for file in [json!({"data": {"jobId": 7}}), event] {
+        loader.machine.write("report", &file.to_string());
+        let (code, _, errors) = run(&mut loader.report("report --connection renamed")).await;
+        assert!(code == 1 && errors.contains("leave out --connection"), "{errors}");
+    }
+}
+
+#[tokio::test]
 async fn files_are_read_as_editors_and_shells_save_them() {
     let loader = Loader::new().await;
     let text = |day| format!("\u{FEFF}{:#}\n", load(day, 5)).replace('\n', "\r\n").replace("orders", "Größen");

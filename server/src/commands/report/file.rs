@@ -77,20 +77,25 @@ fn submission(mut documents: Vec<Value>, connection: Option<&str>, outcome: Opti
     let first = documents.first().context("it holds no report")?;
     // The flag and the command may give all that a report of Tidemark's own needs, but for its streams.
     let is_partial = ["streams", "status", "finished_at"].iter().any(|key| first.get(key).is_some());
+    let is_name_ignored = connection.is_some() && outcome.is_none();
     let route = match Format::of(first).or(is_partial.then_some(Format::Native)) {
         Some(Format::Native) => {
             documents.iter_mut().try_for_each(|report| complete(report, connection, outcome))?;
             return Ok(Submission::Native(documents));
         }
         Some(Format::OpenLineage) => {
-            let is_ignored = connection.is_some() && outcome.is_none();
-            ensure!(!is_ignored, "OpenLineage events name their own connections, so leave out --connection");
+            ensure!(!is_name_ignored, "OpenLineage events name their own connections, so leave out --connection");
             return Ok(Submission::OpenLineage(documents));
         }
         Some(Format::Dlt) => "dlt",
         Some(Format::Dbt) => "dbt",
-        Some(Format::Airbyte) => "airbyte",
-        None => bail!("it is not a Tidemark report, a dlt trace, dbt's run_results.json or OpenLineage events"),
+        Some(Format::Airbyte) => {
+            ensure!(!is_name_ignored, "an Airbyte notification names its own connection, so leave out --connection");
+            "airbyte"
+        }
+        None => bail!(
+            "it is not a Tidemark report, a dlt trace, dbt's run_results.json, an Airbyte notification or OpenLineage events"
+        ),
     };
     ensure!(documents.len() == 1, "it holds {} runs of {route}; send each by itself", documents.len());
     let mut body = documents.remove(0);

@@ -24,8 +24,8 @@ const TIME_FOR_A_FILE: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Tidemark reports, a dlt trace, dbt's run_results.json or OpenLineage events; `-` is standard input.
-    /// With a COMMAND, the file that it writes
+    /// Tidemark reports, a dlt trace, dbt's run_results.json, an Airbyte notification or OpenLineage events;
+    /// `-` is standard input. With a COMMAND, the file that it writes
     #[arg(required_unless_present = "command")]
     file: Option<PathBuf>,
     /// The load to run and report
