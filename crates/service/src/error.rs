@@ -28,6 +28,8 @@ pub enum Error {
     Conflict(String),
     #[error("Too many attempts. Try again in {}.", tidemark_core::words::duration(*seconds as f64))]
     Throttled { seconds: i64 },
+    #[error("Tidemark is shutting down. Another node, or its next start, takes this over.")]
+    Stopping,
     #[error(transparent)]
     Store(#[from] tidemark_store::Error),
     #[error(transparent)]
@@ -86,6 +88,7 @@ impl Error {
             Self::Forbidden(_) | Self::ForbiddenForOrganization => 403,
             Self::NotFound(_) => 404,
             Self::Conflict(_) => 409,
+            Self::Stopping => 503,
             Self::TooLarge { .. } => 413,
             Self::Warehouse(tidemark_warehouse::Error::Busy) => 503,
             Self::Invalid { .. } | Self::Warehouse(_) => 422,

@@ -84,6 +84,10 @@ impl InHand {
         *contact = Some(Contact::renewed(*contact, Instant::now()));
     }
 
+    pub fn count(&self) -> usize {
+        self.claims().len()
+    }
+
     pub async fn all_done(&self) {
         drop(self.room.acquire_many(MOST_AT_ONCE).await);
     }
@@ -157,7 +161,9 @@ impl Service {
                 JobKind::Refresh => service.unless_stopping(job, Box::pin(service.run_refresh(job))).await,
             };
             done.inspect_err(|error| {
-                error.log(format_args!("the job of {} {} was not finished", job.kind, job.subject))
+                if !matches!(error, Error::Stopping) {
+                    error.log(format_args!("the job of {} {} was not finished", job.kind, job.subject));
+                }
             })
         })
     }
@@ -170,7 +176,7 @@ impl Service {
             () = async { drop(stopping.wait_for(|stopping| *stopping).await) } => {}
         }
         self.put_down(job, Some(job.due_at)).await?;
-        Err(Error::Conflict("Tidemark is shutting down. Another node, or its next start, takes this over.".to_owned()))
+        Err(Error::Stopping)
     }
 
     pub(crate) async fn extend_leases(&self) -> Result<()> {

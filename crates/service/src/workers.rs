@@ -75,6 +75,7 @@ impl Workers {
             in_hand.all_done().await;
         });
         if tokio::time::timeout(TIME_TO_FINISH, &mut finished).await.is_err() {
+            tracing::info!(jobs = in_hand.count(), "handing over the checks and stopping the commands still under way");
             in_hand.stopping.send_replace(true);
             finished.await;
         }

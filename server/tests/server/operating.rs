@@ -7,6 +7,7 @@ use crate::{
     install::{Install, send},
     receiver::{HIDDEN, Receiver},
     reports::history_and_fault,
+    warehouses::Shop,
 };
 
 #[tokio::test]
@@ -60,4 +61,26 @@ async fn sigterm_lets_the_work_in_hand_finish() {
     };
     assert!(tokio::join!(server.terminate(), let_go).0.success());
     assert_eq!(install.serve().await.get("/runs/1").await["status"], "succeeded");
+}
+
+#[tokio::test]
+async fn checks_that_outlast_a_sigterm_are_handed_over_in_one_ordinary_line() {
+    let (install, shop) = (Install::new().await, Shop::in_duckdb().await);
+    let mut server = install.serve().await;
+    server.post("/warehouses", &shop.settings).await.json(201);
+    let query = json!({"name": "Slow", "warehouse": "Shop", "sql": "SELECT 1 AS one, sleep_ms(1000000)"});
+    server.post("/queries", &query).await.json(201);
+    for name in ["a", "b", "c"] {
+        let monitor = json!({"name": name, "query": "Slow", "column": "one", "rule": "none"});
+        server.post("/monitors", &monitor).await.json(201);
+    }
+    // The jobs are claimed in the order in which they fell due.
+    let last = json!({"name": "d", "warehouse": "Shop", "table": "orders", "expression": "count(*)", "rule": "none"});
+    server.post("/monitors", &last).await.json(201);
+    server.get_once("/monitors/d", |monitor| monitor["state"] == "ok").await;
+
+    assert!(server.terminate().await.success());
+    let printed = server.printed();
+    let handed_over: Vec<_> = printed.lines().filter(|line| line.contains("handing over")).collect();
+    assert!(matches!(handed_over[..], [line] if line.contains("jobs=3")) && !printed.contains("ERROR"), "{printed}");
 }
