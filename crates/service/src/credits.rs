@@ -116,10 +116,10 @@ pub(crate) async fn why_not_started(db: &mut Db, pipeline: &Pipeline, now: Times
 }
 
 impl Service {
-    pub(crate) async fn fare(&self, monitor: &Monitor) -> Result<Fare> {
+    pub(crate) async fn fare(&self, monitor: &Monitor, budget: Option<i64>) -> Result<Fare> {
         let now = self.now();
         let check = for_check(monitor, now);
-        let Some(budget) = self.store.read().budget().await? else { return Ok(Fare::Owed(check)) };
+        let Some(budget) = budget else { return Ok(Fare::Owed(check)) };
         let mut db = self.store.write().await?;
         if db.spend(&check).await? {
             db.commit().await?;

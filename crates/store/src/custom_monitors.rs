@@ -8,8 +8,8 @@ use tidemark_core::{
 use utoipa::ToSchema;
 
 use crate::{
-    ConnectionId, Db, EnvironmentId, JobKind, Monitor, MonitorId, QueryId, ReplayId, Result, SeriesId, WarehouseId,
-    record::Record,
+    ConnectionId, Db, EnvironmentId, JobKind, Monitor, MonitorId, QueryId, ReplayId, Result, SeriesId, StoredSeries,
+    WarehouseId, db::Conditions, record::Record,
 };
 
 /// What a custom monitor measures.
@@ -93,6 +93,8 @@ impl CustomMonitor {
     }
 }
 
+pub type WholeMonitor = (Monitor, CustomMonitor, StoredSeries);
+
 const OF_CUSTOM: &str = "JOIN custom_monitors c ON c.id = t.id";
 
 impl Db {
@@ -101,15 +103,24 @@ impl Db {
     }
 
     /// Those that are switched on, oldest first.
-    pub async fn enabled_custom_monitors(
-        &mut self,
-        environment: EnvironmentId,
-    ) -> Result<Vec<(Monitor, CustomMonitor)>> {
-        let (monitor, custom) = (Monitor::columns("t"), CustomMonitor::columns("c"));
+    pub async fn enabled_custom_monitors(&mut self, environment: EnvironmentId) -> Result<Vec<WholeMonitor>> {
+        self.whole_monitors(Conditions::default().and("t.environment_id = ?", params![environment])).await
+    }
+
+    /// Those of `ids`, of which there must be some, that are switched on.
+    pub async fn enabled_custom_monitors_among(&mut self, ids: &[MonitorId]) -> Result<Vec<WholeMonitor>> {
+        self.whole_monitors(Conditions::default().and_in("t.id", ids)).await
+    }
+
+    async fn whole_monitors(&mut self, conditions: Conditions) -> Result<Vec<WholeMonitor>> {
+        let (monitor, custom, series) =
+            (Monitor::columns("t"), CustomMonitor::columns("c"), StoredSeries::columns("s"));
         let sql = format!(
-            "SELECT {monitor}, {custom} FROM monitors t {OF_CUSTOM} WHERE t.environment_id = $1 AND t.enabled ORDER BY t.id"
+            "SELECT {monitor}, {custom}, {series} FROM monitors t {OF_CUSTOM} JOIN series s ON s.id = c.series_id
+             {} AND t.enabled ORDER BY t.id",
+            conditions.sql()
         );
-        self.all(&sql, params![environment]).await
+        self.all(&sql, conditions.params).await
     }
 
     pub async fn add_custom_monitor(&mut self, custom: CustomMonitor) -> Result<()> {

@@ -4,10 +4,10 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use tidemark_core::{Lookback, Mark, Point, Verdict};
+use tidemark_core::{Lookback, Mark, Point, Series, Verdict};
 
 use crate::{
-    Anomaly, AnomalyId, Db, Error, Result, SeriesId, StoredSeries, SyncId,
+    Anomaly, AnomalyId, Db, EnvironmentId, Error, Result, SeriesId, StoredSeries, SyncId,
     db::Conditions,
     record::{FromRow, Row},
 };
@@ -125,6 +125,18 @@ impl Db {
         Ok(histories)
     }
 
+    /// As [`Self::histories`], for one series and with its state.
+    pub async fn history(
+        &mut self,
+        stored: &StoredSeries,
+        lookback: Lookback,
+        from: Timestamp,
+        until: Timestamp,
+    ) -> Result<Series> {
+        let points = self.histories(&[stored], lookback, from, until).await?.remove(&stored.id);
+        Ok(Series::new(points.unwrap_or_default(), stored.state.clone()))
+    }
+
     /// Up to `before` points at or before a time and `after` points after it, oldest first.
     pub async fn points_around(
         &mut self,
@@ -142,6 +154,16 @@ impl Db {
         let (before, after) = (side("<=", "DESC", before), side(">", "ASC", after));
         let sql = format!("SELECT {COLUMNS} FROM ({before} UNION ALL {after}) sides ORDER BY at, origin");
         self.all(&sql, params![series, at]).await
+    }
+
+    /// Of each of the environment's custom monitors that has one.
+    pub async fn newest_custom_points(&mut self, environment: EnvironmentId) -> Result<HashMap<SeriesId, Point>> {
+        let sql = format!(
+            "SELECT c.series_id, {COLUMNS} FROM monitors m JOIN custom_monitors c ON c.id = m.id
+             JOIN points p ON p.series_id = c.series_id AND p.at = (SELECT MAX(at) FROM points WHERE series_id = c.series_id)
+             WHERE m.environment_id = $1 ORDER BY p.origin"
+        );
+        Ok(self.all(&sql, params![environment]).await?.into_iter().collect())
     }
 
     pub async fn mark_points(&mut self, anomaly: &Anomaly, mark: Option<Mark>) -> Result<()> {

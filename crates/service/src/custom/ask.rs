@@ -1,6 +1,6 @@
 //! Asks warehouses for checks' values, and for the groups of those that alert or are due a snapshot.
 
-use futures::future::{join_all, try_join_all};
+use futures::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
 use tidemark_core::{Change, Lookback, Series, Verdict, drill_down::DrillDown};
 use tidemark_store::Snapshot;
@@ -48,10 +48,11 @@ impl Service {
     /// In rounds, so that the queries of each round arrive together and share scans.
     pub(super) async fn ask(&self, checks: Vec<Check>, ranks: Ranks) -> Result<Vec<Asked>> {
         let at = self.now();
-        let answers = join_all(checks.iter().map(|check| self.answer(check))).await;
-        let asked = |(check, answer)| Asked { check, at, answer, drill_down: None, snapshot: None };
-        let mut all: Vec<_> = checks.into_iter().zip(answers).map(asked).collect();
-        let wanted = try_join_all(all.iter().map(|asked| self.groups_wanted(asked, ranks))).await?;
+        let first_round = checks.into_iter().map(|check| async move {
+            let asked = Asked { answer: self.answer(&check).await, check, at, drill_down: None, snapshot: None };
+            self.groups_wanted(&asked, ranks).await.map(|groups| (asked, groups))
+        });
+        let (mut all, wanted): (Vec<_>, Vec<_>) = try_join_all(first_round).await?.into_iter().unzip();
         try_join_all(all.iter_mut().zip(wanted).map(|(asked, groups)| self.add_groups(asked, groups))).await?;
         Ok(all)
     }
@@ -114,7 +115,6 @@ impl Service {
     ) -> Result<(Series, SemaphorePermit<'static>)> {
         let room = HISTORIES_IN_MEMORY.acquire().await.map_err(Error::internal)?;
         let at = check.as_of.now;
-        let mut histories = self.store.read().histories(&[&check.series], lookback, at, at).await?;
-        Ok((Series::new(histories.remove(&check.series.id).unwrap_or_default(), check.series.state.clone()), room))
+        Ok((self.store.read().history(&check.series, lookback, at, at).await?, room))
     }
 }

@@ -1,7 +1,7 @@
 //! Starting a custom monitor's baseline from the history that its backtest showed.
 
 use jiff::Timestamp;
-use tidemark_core::{Series, backtest};
+use tidemark_core::backtest;
 use tidemark_store::{CustomMonitor, Definition, Monitor, NewPoint, ReplayStatus, Resolution, StoredSeries, Within};
 
 use super::{
@@ -103,8 +103,7 @@ pub async fn extend(
 ) -> Result<()> {
     let (Some((from, _)), Some((until, _))) = (values.first(), values.last()) else { return Ok(()) };
     let judge = Effective::of(&ledger.environment, monitor, None).judge(custom.definition.rule, &ledger.environment);
-    let history = ledger.db.histories(&[&stored], judge.lookback(), *from, *until).await?.remove(&stored.id);
-    let series = &mut Series::new(history.unwrap_or_default(), stored.state.clone());
+    let series = &mut ledger.db.history(&stored, judge.lookback(), *from, *until).await?;
     for &(at, value) in values {
         custom.days.record(at, value, &judge.zone);
         ledger

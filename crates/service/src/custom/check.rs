@@ -1,8 +1,13 @@
 //! One check of a custom monitor: ask the warehouse outside any transaction, then record the answer in one.
 
+use std::collections::HashMap;
+
 use jiff::{SignedDuration, Timestamp};
-use tidemark_core::{Judge, Lookback, RuleName, custom::AsOf};
-use tidemark_store::{CustomMonitor, Db, Environment, Job, JobKind, Monitor, MonitorId, Right, StoredSeries};
+use tidemark_core::{
+    Judge, Lookback, RuleName,
+    custom::{AsOf, Window},
+};
+use tidemark_store::{CustomMonitor, Db, Environment, Job, JobKind, Monitor, MonitorId, Right, StoredSeries, Subject};
 
 use super::{Resolved, ask::Ranks, baseline, custom_part};
 use crate::{
@@ -49,7 +54,7 @@ impl Service {
     }
 
     pub(crate) async fn run_check(&self, job: &Job) -> Result<()> {
-        let Some(check) = self.prepare(job).await? else { return self.put_down(job, None).await };
+        let Some(check) = self.prepare(&[*job]).await?.pop() else { return self.put_down(job, None).await };
         let environment = check.environment.id;
         let answers = self.ask(vec![check], Ranks::NewAnomalies).await?;
         let mut ledger = self.ledger(environment).await?;
@@ -59,28 +64,34 @@ impl Service {
         ledger.commit().await
     }
 
-    /// None if the monitor is gone or off.
-    pub(super) async fn prepare(&self, job: &Job) -> Result<Option<Check>> {
-        let mut db = self.store.read();
-        let id = MonitorId(job.subject);
-        let Some(monitor) = db.monitor(id).await?.filter(|monitor| monitor.enabled) else { return Ok(None) };
-        let (Some(environment), Some(mut custom)) =
-            (db.environment(monitor.environment_id).await?, db.custom_monitor(id).await?)
-        else {
-            return Ok(None);
-        };
-        let mut resolved = Resolved::of(&mut db, environment.id, &custom.definition.subject).await?;
-        if resolved.key != custom.measure_key || custom.awaited_replay_id.is_some() {
-            (custom, resolved) = self.update_baseline(&monitor).await?;
-        }
-        let Some(series) = db.series(custom.series_id).await? else { return Ok(None) };
+    /// For jobs of one environment. A monitor that is gone or off gets no check.
+    pub(super) async fn prepare(&self, jobs: &[Job]) -> Result<Vec<Check>> {
+        let (mut db, mut checks) = (self.store.read(), Vec::new());
+        let ids: Vec<_> = jobs.iter().map(|job| MonitorId(job.subject)).collect();
+        let found = if ids.is_empty() { Vec::new() } else { db.enabled_custom_monitors_among(&ids).await? };
+        let Some((first, ..)) = found.first() else { return Ok(checks) };
+        let Some(environment) = db.environment(first.environment_id).await? else { return Ok(checks) };
+        let (budget, mut warehouses) = (db.budget().await?, HashMap::new());
+        let mut found: HashMap<_, _> = found.into_iter().map(|whole| (whole.0.id, whole)).collect();
 
-        let judge = Effective::of(&environment, &monitor, None).judge(custom.definition.rule, &environment);
-        let now = if self.now().duration_since(job.due_at) <= ON_TIME { job.due_at } else { self.now() };
-        let now = series.checked_at.map_or(now, |last| now.max(last + SignedDuration::from_millis(1)));
-        let previous = previous(&mut db, &custom, now, &judge).await?;
-        let (as_of, fare) = (AsOf { now, previous }, self.fare(&monitor).await?);
-        Ok(Some(Check { environment, monitor, custom, resolved, series, judge, as_of, job: *job, fare }))
+        for &job in jobs {
+            let Some((monitor, mut custom, mut series)) = found.remove(&MonitorId(job.subject)) else { continue };
+            let subject = &custom.definition.subject;
+            let mut resolved = Resolved::reusing(&mut db, environment.id, subject, &mut warehouses).await?;
+            if resolved.key != custom.measure_key || custom.awaited_replay_id.is_some() {
+                (custom, resolved) = self.update_baseline(&monitor).await?;
+                let Some(updated) = db.series(custom.series_id).await? else { continue };
+                series = updated;
+            }
+
+            let judge = Effective::of(&environment, &monitor, None).judge(custom.definition.rule, &environment);
+            let now = if self.now().duration_since(job.due_at) <= ON_TIME { job.due_at } else { self.now() };
+            let now = series.checked_at.map_or(now, |last| now.max(last + SignedDuration::from_millis(1)));
+            let as_of = AsOf { now, previous: previous(&mut db, &custom, now, &judge).await? };
+            let (environment, fare) = (environment.clone(), self.fare(&monitor, budget).await?);
+            checks.push(Check { environment, monitor, custom, resolved, series, judge, as_of, job, fare });
+        }
+        Ok(checks)
     }
 
     /// Starts anew if the saved query was edited, and takes over a replay that is through.
@@ -104,6 +115,9 @@ impl Service {
 /// Where "since the last check" begins. A fixed threshold must see each row once. The other rules compare windows
 /// with each other, so theirs is one whole period, also with Run now, after an edit and after downtime.
 async fn previous(db: &mut Db, custom: &CustomMonitor, now: Timestamp, judge: &Judge) -> Result<Timestamp> {
+    if !matches!(custom.definition.subject, Subject::Table { window: Window::SinceLastCheck, .. }) {
+        return Ok(now);
+    }
     let is_fixed = matches!(judge.rule.name(), RuleName::Above | RuleName::Below);
     if let Some(measured_at) = custom.measured_at.filter(|_| is_fixed) {
         return Ok(measured_at);

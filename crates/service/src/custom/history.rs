@@ -56,9 +56,8 @@ pub(super) async fn find(
         && (!replayable || series.first_at.is_some_and(|first| first <= now - BACKTEST_SHOWN))
     {
         let lookback = Lookback { span: BACKTEST_WARM_UP, at_least: 30 };
-        let points =
-            db.histories(&[&series], lookback, now - BACKTEST_SHOWN, now).await?.remove(&series.id).unwrap_or_default();
-        return Ok(Found::Stored(points.iter().map(|point| (point.at, Some(point.value))).collect()));
+        let history = db.history(&series, lookback, now - BACKTEST_SHOWN, now).await?;
+        return Ok(Found::Stored(history.points().iter().map(|point| (point.at, Some(point.value))).collect()));
     }
     Ok(if replayable { Found::Replayable } else { Found::Nothing })
 }

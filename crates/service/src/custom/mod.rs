@@ -13,13 +13,15 @@ mod replay;
 mod spec;
 mod together;
 
+use std::collections::{HashMap, hash_map::Entry};
+
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 pub(crate) use editing::{free_slug, redefine};
 pub use history::{CustomBacktest, HistorySource};
 pub use overview::{CustomOverview, CustomSummary, PastCheck};
 use serde::Serialize;
 pub use spec::{MonitorSpec, Timing};
-use tidemark_store::{CustomMonitor, Db, EnvironmentId, Monitor, Subject, Warehouse};
+use tidemark_store::{CustomMonitor, Db, EnvironmentId, Monitor, Subject, Warehouse, WarehouseId};
 use tidemark_warehouse::Measure;
 pub(crate) use together::Checked;
 
@@ -36,6 +38,16 @@ pub(crate) struct Resolved {
 
 impl Resolved {
     pub async fn of(db: &mut Db, environment: EnvironmentId, subject: &Subject) -> Result<Self> {
+        Self::reusing(db, environment, subject, &mut HashMap::new()).await
+    }
+
+    /// For many subjects: each warehouse is looked up once.
+    async fn reusing(
+        db: &mut Db,
+        environment: EnvironmentId,
+        subject: &Subject,
+        known: &mut HashMap<WarehouseId, Warehouse>,
+    ) -> Result<Self> {
         let (warehouse, measure) = match subject.clone() {
             Subject::Query { query, column } => {
                 let saved = db
@@ -48,10 +60,11 @@ impl Resolved {
                 (warehouse, Measure::Table { table, expression, filter, time_column, window })
             }
         };
-        let warehouse = db
-            .warehouse(environment, warehouse)
-            .await?
-            .ok_or_else(|| Error::missing(format!("warehouse {warehouse}")))?;
+        if let Entry::Vacant(place) = known.entry(warehouse) {
+            let found = db.warehouse(environment, warehouse).await?;
+            place.insert(found.ok_or_else(|| Error::missing(format!("warehouse {warehouse}")))?);
+        }
+        let warehouse = known[&warehouse].clone();
         Ok(Self { key: fingerprint(&(warehouse.id, &measure)), warehouse, measure })
     }
 }

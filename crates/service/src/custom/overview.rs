@@ -102,8 +102,8 @@ impl Service {
 
         let now = series.checked_at.map_or(self.now(), |last| last.max(self.now()));
         let shown = Lookback { span: BACKTEST_SHOWN, at_least: CHECKS_LISTED };
-        let points = db.histories(&[&series], shown, now, now).await?.remove(&series.id).unwrap_or_default();
-        let drawn = with_misses(&mut db, series.id, points.into_iter().map(as_drawn).collect()).await?;
+        let history = db.history(&series, shown, now, now).await?;
+        let drawn = with_misses(&mut db, series.id, history.points().iter().copied().map(as_drawn).collect()).await?;
 
         let as_of = AsOf { now, previous: custom.measured_at.unwrap_or(now) };
         Ok(CustomOverview {

@@ -1,7 +1,6 @@
 //! Records what a check found, and schedules the next.
 
 use jiff::{SignedDuration, Timestamp};
-use tidemark_core::Series;
 use tidemark_store::{Miss, Outcome, StoredSeries};
 use tidemark_warehouse as warehouse;
 
@@ -68,9 +67,8 @@ async fn record(ledger: &mut Ledger, Asked { check, answer, drill_down, snapshot
             miss(ledger, &mut stored, at, Some(error.to_string())).await?;
         }
         Answer::Value(value, _) => {
-            let points = ledger.db.histories(&[&stored], judge.lookback(), at, at).await?.remove(&stored.id);
-            let (mut history, opened_before) =
-                (Series::new(points.unwrap_or_default(), stored.state.clone()), ledger.opened.len());
+            let mut history = ledger.db.history(&stored, judge.lookback(), at, at).await?;
+            let opened_before = ledger.opened.len();
             custom.measured_at = Some(at);
             custom.days.record(at, value, &judge.zone);
             let measured = Measured { stored: &mut stored, series: &mut history, judge: &judge };

@@ -5,7 +5,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::future::try_join_all;
 use jiff::Timestamp;
 use tidemark_core::drill_down::DrillDown;
 use tidemark_store::{EnvironmentId, Job, JobKind, MonitorId};
@@ -58,13 +57,8 @@ impl Service {
     }
 
     async fn run_checks(&self, environment: EnvironmentId, jobs: &[Job], checked: &mut Checked) -> Result<()> {
-        let (mut checks, mut idle) = (Vec::new(), Vec::new());
-        for (job, check) in jobs.iter().zip(try_join_all(jobs.iter().map(|job| self.prepare(job))).await?) {
-            match check {
-                Some(check) => checks.push(check),
-                None => idle.push(job),
-            }
-        }
+        let checks = self.prepare(jobs).await?;
+        let idle: Vec<_> = jobs.iter().filter(|job| checks.iter().all(|check| check.job.id != job.id)).collect();
 
         let (mut open_files, mut warehouses) = (JoinSet::new(), HashSet::new());
         for Check { resolved, environment, .. } in &checks {

@@ -11,9 +11,10 @@ use tidemark_connectors::{
     dango::{Alert, DbtTest, Metric, MetricStatus, Metrics, Project},
     messages::{Event, Message},
 };
-use tidemark_core::{RuleName, Verdict, trend::TrendDirection};
+use tidemark_core::{Point, RuleName, Verdict, trend::TrendDirection};
 use tidemark_store::{
-    AnomalyId, CustomMonitor, Db, Environment, EnvironmentId, Monitor, MonitorId, Outcome, Right, Subject,
+    AnomalyId, CustomMonitor, Db, Environment, EnvironmentId, Monitor, MonitorId, Outcome, Right, StoredSeries,
+    Subject, WholeMonitor,
 };
 
 use crate::{Access, Error, Result, Service, custom::Checked};
@@ -25,6 +26,7 @@ struct Named {
     name: String,
     monitor: Monitor,
     custom: CustomMonitor,
+    series: StoredSeries,
 }
 
 impl Named {
@@ -40,9 +42,9 @@ impl Named {
 async fn named(db: &mut Db, environment: EnvironmentId) -> Result<Vec<Named>> {
     let links = db.dango_monitors(environment).await?.into_iter();
     let mut names: HashMap<_, _> = links.map(|link| (link.monitor_id, link.name)).collect();
-    let named = |(monitor, custom): (Monitor, _)| {
+    let named = |(monitor, custom, series): WholeMonitor| {
         let name = names.remove(&monitor.id).unwrap_or_else(|| monitor.slug.replace('-', "_"));
-        Named { name, monitor, custom }
+        Named { name, monitor, custom, series }
     };
     Ok(db.enabled_custom_monitors(environment).await?.into_iter().map(named).collect())
 }
@@ -94,28 +96,38 @@ impl Service {
     }
 
     async fn results(&self, environment: &Environment, monitors: Vec<Named>, checked: &Checked) -> Result<Metrics> {
-        let results = try_join_all(monitors.into_iter().map(|named| self.result(environment, named, checked))).await?;
+        let newest = self.store.read().newest_custom_points(environment.id).await?;
+        let result = |named: Named| {
+            let point = newest.get(&named.series.id).copied();
+            self.result(environment, named, point, checked)
+        };
+        let results = try_join_all(monitors.into_iter().map(result)).await?;
         Ok(Metrics::new(results.into_iter().flatten().collect(), self.dbt_tests(environment.id).await?))
     }
 
     /// None for a monitor that has neither history nor a check.
-    async fn result(&self, environment: &Environment, named: Named, checked: &Checked) -> Result<Option<Metric>> {
-        let mut db = self.store.read();
+    async fn result(
+        &self,
+        environment: &Environment,
+        named: Named,
+        newest: Option<Point>,
+        checked: &Checked,
+    ) -> Result<Option<Metric>> {
         let failed = |cause: &str| Metric::failed(named.name.clone(), named.table(), cause.to_owned());
-        let (custom, rule) = (&named.custom, named.custom.definition.rule);
+        let (custom, series, rule) = (&named.custom, &named.series, named.custom.definition.rule);
         if checked.unfinished.contains(&custom.id) {
             return Ok(Some(failed("The warehouse is being written, or another check is under way. Try again later.")));
         }
-        let Some(series) = db.series(custom.series_id).await? else { return Ok(None) };
         if matches!(series.outcome, Outcome::Error | Outcome::NoData | Outcome::Paused) {
-            return Ok(Some(failed(&series.reason.unwrap_or_default())));
+            return Ok(Some(failed(series.reason.as_deref().unwrap_or_default())));
         }
-        let Some(point) = db.points_around(series.id, Timestamp::MAX, 1, 0).await?.pop() else { return Ok(None) };
+        let Some(point) = newest else { return Ok(None) };
 
         let exceeds_threshold = point.verdict == Verdict::Alerting;
         let mut drill_down = checked.drill_downs.get(&custom.id).cloned();
         if let (None, Some(id)) = (&drill_down, series.anomaly_id.filter(|_| exceeds_threshold)) {
-            drill_down = db.anomaly(environment.id, id).await?.and_then(|found| found.anomaly.drill_down);
+            drill_down =
+                self.store.read().anomaly(environment.id, id).await?.and_then(|found| found.anomaly.drill_down);
         }
         let trend = custom.days.trend(&rule, &environment.zone()).filter(|_| rule.name() != RuleName::None);
         let status = match trend {

@@ -79,8 +79,8 @@ impl Service {
         };
         let judge = Judge { rule, sensitivity, zone: access.environment().zone() };
         let warm_up = Lookback { span: BACKTEST_WARM_UP, ..judge.lookback() };
-        let points = db.histories(&[series], warm_up, from, newest).await?.remove(&series.id).unwrap_or_default();
-        let replayed = backtest(&judge, points.iter().map(|point| (point.at, Some(point.value))));
+        let history = db.history(series, warm_up, from, newest).await?;
+        let replayed = backtest(&judge, history.points().iter().map(|point| (point.at, Some(point.value))));
         Ok(BacktestChart::since(from, replayed, Unit::of(monitor.kind)))
     }
 }
