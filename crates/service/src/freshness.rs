@@ -86,7 +86,12 @@ async fn plan(
     let newest = connection.judged_until.unwrap_or(ledger.now);
     let loads = ledger.db.latest_load_times(connection.id, freshness::LOOKBACK, newest).await?;
     series.checked_at = Some(ledger.now);
-    let expectation = freshness::expect(&loads, connection.schedule, settings.sensitivity, &ledger.environment.zone());
+    let first_sync = if loads.is_empty() { ledger.db.first_sync_time(connection.id).await? } else { None };
+    let (schedule, zone) = (connection.schedule, ledger.environment.zone());
+    let expectation = match first_sync {
+        Some(first) => freshness::expect_first_load(first, schedule, settings.sensitivity, &zone),
+        None => freshness::expect(&loads, schedule, settings.sensitivity, &zone),
+    };
     let (outcome, reason, due) = match expectation {
         Expectation::Unscheduled => (Outcome::Ok, "Not on a schedule, so never late".to_owned(), None),
         Expectation::Learning { have, need } => (Outcome::Learning, format!("{have} of {need} loads"), None),

@@ -60,6 +60,11 @@ impl Db {
         Ok(paging.page(self.select("syncs", &rest, params).await?, |sync: &StoredSync| (sync.finished_at, sync.id.0)))
     }
 
+    pub async fn first_sync_time(&mut self, connection: ConnectionId) -> Result<Option<Timestamp>> {
+        let sql = "SELECT finished_at FROM syncs WHERE connection_id = $1 ORDER BY finished_at LIMIT 1";
+        self.first(sql, params![connection]).await
+    }
+
     /// The times of the loads from `lookback` before `from` up to `until`, oldest first.
     pub async fn load_times(
         &mut self,

@@ -18,8 +18,9 @@ impl Due {
             _ => format!("last loaded {waited} ago"),
         };
         let pause = self.pause.map(|pause| format!(" and a pause of {}", duration(pause.length))).unwrap_or_default();
+        let since = if self.recent_loads.is_empty() { "No sync has loaded rows. The first" } else { "The last load" };
         let summary = format!(
-            "The last load was {waited} ago, on {}. The usual gap is {gap}: {}. \
+            "{since} was {waited} ago, on {}. The usual gap is {gap}: {}. \
              With a grace of {}{pause} it may go {} without a load, until {}.",
             self.local(self.last_load),
             self.source(),

@@ -40,6 +40,7 @@ pub enum Expectation {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Due {
+    /// Or the first sync, until something is loaded.
     pub last_load: Timestamp,
     /// The connection is late after this.
     pub deadline: Timestamp,
@@ -64,6 +65,19 @@ pub fn expect(
         (None, Some(Schedule::Manual)) => Expectation::Unscheduled,
         (None, Some(Schedule::EveryMinutes(_))) => Expectation::Learning { have: 0, need: 1 },
         (None, None) => Expectation::Learning { have: 0, need: LOADS_NEEDED },
+    }
+}
+
+/// For a connection that has never loaded. A declared schedule counts from its first sync.
+pub fn expect_first_load(
+    first_sync: Timestamp,
+    schedule: Option<Schedule>,
+    sensitivity: Sensitivity,
+    zone: &TimeZone,
+) -> Expectation {
+    match expect(&[first_sync], schedule, sensitivity, zone) {
+        Expectation::Due(due) => Expectation::Due(Due { recent_loads: Vec::new(), ..due }),
+        _ => expect(&[], schedule, sensitivity, zone),
     }
 }
 

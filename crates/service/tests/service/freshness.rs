@@ -17,6 +17,7 @@ tidemark_store::on_both_databases!(
     a_connection_that_stops_is_late_until_it_loads,
     a_sync_of_no_rows_is_no_load_but_one_with_no_count_is,
     a_declared_schedule_needs_no_history_and_manual_is_never_late,
+    a_declared_schedule_that_never_loads_is_late_from_its_first_sync,
     a_usual_weekend_is_not_late,
     history_that_is_still_arriving_is_not_late,
     a_load_that_leaves_the_connection_late_ends_nothing,
@@ -71,6 +72,21 @@ async fn a_declared_schedule_needs_no_history_and_manual_is_never_late(backend: 
     team.report([declared(Schedule::EveryMinutes(60), load(hour(47), 10)), of("new", load(hour(47), 10))]).await;
     team.sweep_at(day(30)).await;
     assert!(only(team.anomalies("freshness").await).headline.starts_with("shop "));
+}
+
+async fn a_declared_schedule_that_never_loads_is_late_from_its_first_sync(backend: Backend) {
+    let team = Team::new(backend).await;
+    let empty = |at| SyncReport { schedule: Some(Schedule::EveryMinutes(60)), ..load(hour(at), 0) };
+    team.report_one_by_one((0..3).map(empty)).await;
+    team.sweep_at(hour(2)).await;
+    assert_eq!(team.anomalies("freshness").await, []);
+    team.report([empty(3)]).await;
+    team.sweep_at(hour(3)).await;
+    let id = only(team.anomalies("freshness").await).id;
+    let summary = team.service.anomaly_detail(&team.admin, id).await.unwrap().explanation.summary;
+    assert!(summary.starts_with("No sync has loaded rows. The first was 3 h ago"), "{summary}");
+    team.report([load(hour(4), 10)]).await;
+    assert_eq!(team.anomaly(id).await.ending, Some(Resolution::Recovered));
 }
 
 async fn a_usual_weekend_is_not_late(backend: Backend) {
