@@ -57,6 +57,11 @@ impl Watch {
         vanished.then(|| vanishing(recent.len()))
     }
 
+    /// Forgets whether the stream was in the latest sync, which is about to be told again.
+    pub fn take_back(&mut self) {
+        self.presence.pop();
+    }
+
     /// The reference schema.
     pub fn columns(&self) -> Option<&[Column]> {
         self.columns.as_deref()

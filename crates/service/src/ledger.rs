@@ -6,7 +6,7 @@ use tidemark_core::{
 };
 use tidemark_store::{
     Anomaly, AnomalyId, Db, Environment, EnvironmentId, Event, EventId, EventKind, NamedAnomaly, NewPoint, Notice,
-    Resolution, Status, StoredSeries, SyncId,
+    Outcome, Resolution, Status, StoredSeries, SyncId,
 };
 
 use crate::{Error, NewSecret, Result, Service, alerts::Outbox, resolution_words};
@@ -63,6 +63,13 @@ pub struct Measured<'a> {
     pub judge: &'a Judge,
 }
 
+/// How far a series that is Learning has come, with its points up to `at`.
+fn progress(series: &Series, judge: &Judge, at: Timestamp) -> String {
+    let (have, need) = series.progress(judge, at + SignedDuration::from_millis(1));
+    let next = if have >= need { ", so the next is judged" } else { "" };
+    format!("{} of {need} points{next}", have.min(need))
+}
+
 impl Service {
     pub(crate) async fn ledger(&self, environment: EnvironmentId) -> Result<Ledger> {
         let mut db = self.store.write().await?;
@@ -110,10 +117,7 @@ impl Ledger {
         stored.state = series.state.clone();
         stored.outcome = step.point.verdict.into();
         stored.checked_at = Some(at);
-        stored.reason = (step.point.verdict == Verdict::Learning).then(|| {
-            let (have, need) = series.progress(judge, at + SignedDuration::from_millis(1));
-            format!("{} of {need} points", have.min(need))
-        });
+        stored.reason = (step.point.verdict == Verdict::Learning).then(|| progress(series, judge, at));
         let opening = || Opening {
             headline: headline(&step.point),
             value: Some(value),
@@ -137,6 +141,16 @@ impl Ledger {
         value: f64,
     ) -> Result<()> {
         self.keep_point(stored, occasion, series.learn(judge, occasion.at, value), None).await
+    }
+
+    /// Late points change no state, but they count towards the end of Learning.
+    pub async fn recount(&mut self, stored: &mut StoredSeries, judge: &Judge, newest: Timestamp) -> Result<()> {
+        if stored.outcome == Outcome::Learning {
+            self.write_points().await?;
+            let series = self.db.history(stored, judge.lookback(), newest, newest).await?;
+            stored.reason = Some(progress(&series, judge, newest));
+        }
+        Ok(())
     }
 
     async fn keep_point(

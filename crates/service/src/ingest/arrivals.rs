@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tidemark_core::report::{StreamReport, SyncReport, SyncStatus};
+use tidemark_core::report::{ALL_STREAMS, StreamReport, SyncReport, SyncStatus};
 use tidemark_store::{Connection, Db, StoredSync, SyncId};
 
 use crate::{Result, ledger::Occasion};
@@ -12,6 +12,8 @@ pub struct Arrival {
     /// The report, or for a repeat only what it filled in.
     pub news: SyncReport,
     pub repeat: bool,
+    /// A repeat of a report that had listed its streams.
+    pub adds_to_streams: bool,
     /// Older than the newest sync judged before this request.
     pub late: bool,
 }
@@ -42,13 +44,20 @@ pub async fn store(db: &mut Db, connection: &Connection, reports: Vec<SyncReport
     for report in reports {
         let sync = StoredSync::new(SyncId::default(), connection.id, report);
         if let Some(id) = db.add_sync(&sync).await? {
-            arrivals.push(Arrival { sync: id, late: late(&sync.report), news: sync.report, repeat: false });
+            arrivals.push(Arrival {
+                sync: id,
+                late: late(&sync.report),
+                news: sync.report,
+                repeat: false,
+                adds_to_streams: false,
+            });
         } else if let Some(StoredSync { id, report: mut known, .. }) =
             db.sync_reported_as(connection.id, &sync.reported_id).await?
+            && let adds_to_streams = known.streams.iter().any(|stream| stream.name != ALL_STREAMS)
             && let Some(news) = fill_in(&mut known, sync.report)
         {
             db.save_sync(&StoredSync::new(id, connection.id, known)).await?;
-            arrivals.push(Arrival { sync: id, late: late(&news), news, repeat: true });
+            arrivals.push(Arrival { sync: id, late: late(&news), news, repeat: true, adds_to_streams });
         }
     }
     arrivals.sort_by_key(|arrival| (arrival.news.finished_at, arrival.sync));
@@ -58,7 +67,10 @@ pub async fn store(db: &mut Db, connection: &Connection, reports: Vec<SyncReport
 /// Fills the gaps in `known`, and returns a report of only what was filled in, if anything was.
 fn fill_in(known: &mut SyncReport, again: SyncReport) -> Option<SyncReport> {
     let before = known.clone();
+    // Rows that were judged as an ordinary sync's stay that.
+    known.backfill |= again.backfill && before.streams.iter().all(|stream| stream.rows.is_none());
     let mut news = SyncReport {
+        backfill: before.backfill || again.backfill,
         started_at: fill(&mut known.started_at, again.started_at.filter(|started| *started <= before.finished_at)),
         error: fill(&mut known.error, again.error),
         schedule: fill(&mut known.schedule, again.schedule),

@@ -83,6 +83,7 @@ async fn judge_readings(
     let Measure { kind, judge, stream, as_loaded, readings } = measure;
     let enabled = watched.built_ins.settings(*kind, watched.connection.id).enabled && as_loaded.enabled;
     let subject = stream.filter(|name| *name != ALL_STREAMS).unwrap_or(&watched.connection.name).to_owned();
+    let newest = watched.connection.judged_until.unwrap_or(ledger.now);
     let stored = watched.series(ledger, *kind, as_loaded.stream_id).await?;
     let series = &mut Series::new(history, State::default());
     for &(arrival, value) in readings {
@@ -99,6 +100,9 @@ async fn judge_readings(
         } else {
             ledger.learn(Measured { stored, series, judge }, arrival.occasion(), value).await?;
         }
+    }
+    if enabled && readings.iter().any(|(arrival, _)| arrival.late) {
+        ledger.recount(stored, judge, newest).await?;
     }
     Ok(())
 }

@@ -23,12 +23,15 @@ pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[A
             continue;
         }
         // A repair or a repeat may name only some streams.
-        let lists_every_stream = !arrival.news.backfill && !arrival.repeat;
+        let lists_every_stream = !arrival.news.backfill && !arrival.adds_to_streams;
         let mut changes = Vec::new();
         for stream in watched.streams.values_mut().filter(|stream| !stream.archived && stream.name != ALL_STREAMS) {
             let found = match reported.get(&stream.name) {
-                Some(None) if !lists_every_stream => None,
+                Some(None) if arrival.news.backfill => None,
                 Some(schema) => {
+                    if arrival.adds_to_streams && !arrival.news.backfill {
+                        stream.watch.take_back();
+                    }
                     stream.watch.saw(schema.as_deref()).map(|(finding, difference)| (finding, Some(difference)))
                 }
                 None if lists_every_stream => stream.watch.missed().map(|finding| (finding, None)),

@@ -16,6 +16,10 @@ tidemark_store::on_both_databases!(
     a_repeated_report_changes_nothing,
     the_same_report_sent_at_once_by_several_is_judged_once,
     a_repeat_fills_in_what_was_unknown,
+    a_repeat_can_say_that_the_sync_was_a_backfill,
+    a_stream_that_a_repeat_adds_was_not_missing,
+    streams_that_only_repeats_list_can_vanish,
+    history_sent_after_the_first_report_counts_towards_learning,
     a_backfill_is_neither_judged_nor_learned,
     a_backfill_repairs_an_anomaly,
     old_history_leaves_anomalies_that_nobody_is_told_of,
@@ -91,6 +95,44 @@ async fn a_repeat_fills_in_what_was_unknown(backend: Backend) {
     let id = team.bad_load(35, 0).await;
     let sync = team.service.anomaly_detail(&team.admin, id).await.unwrap().sync.unwrap();
     assert_eq!((sync.report, sync.is_load), (load(day(35), 0), false));
+}
+
+async fn a_repeat_can_say_that_the_sync_was_a_backfill(backend: Backend) {
+    let team = Team::with_history(backend, 1000).await;
+    let before = team.checks("volume").await;
+    let reports = [with_streams(day(35), []), SyncReport { backfill: true, ..load(day(35), 90_000) }];
+    assert_eq!(team.report_one_by_one(reports).await, []);
+    assert_eq!(team.checks("volume").await, before);
+}
+
+fn listing(on_day: i64, names: &[&str]) -> SyncReport {
+    with_streams(day(on_day), names.iter().map(|name| stream(name, None)))
+}
+
+async fn a_stream_that_a_repeat_adds_was_not_missing(backend: Backend) {
+    let team = Team::new(backend).await;
+    team.report((0..8).map(|on| listing(on, &["a", "b"]))).await;
+    let in_two_parts = (8..12).flat_map(|on| [listing(on, &["a"]), listing(on, &["a", "b"])]);
+    assert_eq!(team.report_one_by_one(in_two_parts).await, []);
+    let vanished = only(team.report_one_by_one((12..15).map(|on| listing(on, &["a"]))).await);
+    assert_eq!((vanished.stream.as_deref(), vanished.anomaly.at), (Some("b"), day(14)));
+}
+
+async fn streams_that_only_repeats_list_can_vanish(backend: Backend) {
+    let team = Team::new(backend).await;
+    let reports = (0..11).flat_map(|on| [listing(on, &[]), listing(on, if on < 8 { &["a", "b"] } else { &["a"] })]);
+    let vanished = only(team.report_one_by_one(reports).await);
+    assert_eq!((vanished.stream.as_deref(), vanished.anomaly.at), (Some("b"), day(10)));
+}
+
+async fn history_sent_after_the_first_report_counts_towards_learning(backend: Backend) {
+    let team = Team::new(backend).await;
+    team.report(steady(14..15, 1000)).await;
+    team.report_one_by_one(steady(10..14, 1000).into_iter().rev()).await;
+    assert!(team.reason("volume").await.ends_with("5 of 8 points"), "{}", team.reason("volume").await);
+    team.report(steady(0..10, 1000)).await;
+    assert!(team.reason("volume").await.ends_with("8 of 8 points, so the next is judged"));
+    team.bad_load(15, 0).await;
 }
 
 fn backfill(at_hour: i64, rows: i64) -> SyncReport {
