@@ -31,9 +31,17 @@ pub(crate) fn judge(judge: &Judge, earlier: &[Point], at: Timestamp, value: f64)
     }
 }
 
-/// Why a healthy `point` ends the anomaly: it came back, or it would still alert against the baseline from before.
+/// Why a healthy `point` ends the anomaly: it came back, it would still alert against the baseline from before, or the
+/// rule has been loosened.
 pub(crate) fn ending(judge: &Judge, earlier: &[Point], open: &Open, point: &Point) -> Ending {
     let rule = judge.rule;
+    let last_would_pass = open.last_value.is_some_and(|last| match rule.name().is_percentage() {
+        true => open.last_baseline.is_some_and(|baseline| !exceeds(rule, last, baseline)),
+        false => self::judge(judge, &[], point.at, last).verdict == Verdict::Ok,
+    });
+    if last_would_pass {
+        return Ending::ThresholdMoved;
+    }
     let still_alerts = |baseline| exceeds(rule, point.value, baseline);
     let moved = match (rule.name(), compared(judge, earlier, point.at)) {
         (RuleName::Above | RuleName::Below | RuleName::None, _) => false,

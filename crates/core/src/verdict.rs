@@ -18,6 +18,7 @@ named_enum! {
         Recovered = "recovered",
         BecameUsual = "became_usual",
         BaselineMoved = "baseline_moved",
+        ThresholdMoved = "threshold_moved",
         Repaired = "repaired",
     }
 }

@@ -29,6 +29,7 @@ named_enum! {
         Recovered = "recovered",
         BecameUsual = "became_usual",
         BaselineMoved = "baseline_moved",
+        ThresholdMoved = "threshold_moved",
         Repaired = "repaired",
         NewNormal = "new_normal",
         Acknowledged = "acknowledged",
@@ -44,6 +45,7 @@ impl From<Ending> for Resolution {
             Ending::Recovered => Self::Recovered,
             Ending::BecameUsual => Self::BecameUsual,
             Ending::BaselineMoved => Self::BaselineMoved,
+            Ending::ThresholdMoved => Self::ThresholdMoved,
             Ending::Repaired => Self::Repaired,
         }
     }

@@ -170,6 +170,7 @@ fn anomaly_row(anomaly: &BacktestAnomaly, when: impl Fn(Timestamp) -> String) ->
         Some((at, Ending::Recovered)) => format!("recovered {}", when(at)),
         Some((at, Ending::BecameUsual)) => format!("became usual {}", when(at)),
         Some((at, Ending::BaselineMoved)) => format!("baseline moved {}", when(at)),
+        Some((at, Ending::ThresholdMoved)) => format!("threshold moved {}", when(at)),
         Some((at, Ending::Repaired)) => format!("repaired {}", when(at)),
     };
     [

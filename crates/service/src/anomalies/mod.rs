@@ -48,6 +48,7 @@ pub fn resolution_words(resolution: Resolution) -> &'static str {
         Resolution::Recovered => "back to normal",
         Resolution::BecameUsual => "the new level became usual",
         Resolution::BaselineMoved => "the baseline moved, and the value did not come back",
+        Resolution::ThresholdMoved => "the rule was edited, and now allows what alerted",
         Resolution::Repaired => "a backfill repaired it",
         Resolution::NewNormal => "accepted as the new normal",
         Resolution::Acknowledged => "the change was acknowledged",

@@ -9,6 +9,7 @@ use crate::team::{only, refusal};
 
 on_both_databases!(
     another_rule_or_schedule_keeps_the_history,
+    a_looser_threshold_is_no_recovery,
     another_measure_starts_a_new_baseline,
     editing_the_saved_query_starts_a_new_baseline,
     a_deleted_monitor_leaves_nothing,
@@ -42,6 +43,17 @@ async fn another_rule_or_schedule_keeps_the_history(backend: Backend) {
     shop.edit("high", &percent).await;
     assert_eq!(shop.values("high").await, [10.0, 30.0, 30.0, 30.0].map(Some));
     assert_eq!(shop.state("high").await, MonitorState::Ok);
+}
+
+async fn a_looser_threshold_is_no_recovery(backend: Backend) {
+    for (rule, looser) in [("above", 50), ("rolling_7day_avg", 500)] {
+        let shop = Shop::new(backend).await;
+        shop.watch("high", &gauge(json!({"rule": rule}))).await;
+        assert_eq!(shop.state_with("high", "30", at(0, 1, 0)).await, MonitorState::Alerting);
+        shop.clock.set(at(0, 1, 10));
+        shop.edit("high", &gauge(json!({"rule": rule, "threshold": looser}))).await;
+        assert_eq!(only(shop.anomalies("high").await).ending, Some(Resolution::ThresholdMoved), "{rule}");
+    }
 }
 
 async fn another_measure_starts_a_new_baseline(backend: Backend) {
