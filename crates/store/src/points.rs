@@ -166,6 +166,10 @@ impl Db {
         Ok(self.all(&sql, params![environment]).await?.into_iter().collect())
     }
 
+    pub async fn delete_points(&mut self, series: SeriesId) -> Result<()> {
+        self.execute("DELETE FROM points WHERE series_id = $1", params![series]).await
+    }
+
     pub async fn mark_points(&mut self, anomaly: &Anomaly, mark: Option<Mark>) -> Result<()> {
         let sql = "UPDATE points SET mark = $4 WHERE series_id = $1 AND at >= $2 AND anomaly_id = $3";
         self.execute(sql, params![anomaly.series_id, anomaly.at, anomaly.id, mark]).await

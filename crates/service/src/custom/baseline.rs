@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 use tidemark_core::backtest;
-use tidemark_store::{CustomMonitor, Definition, Monitor, NewPoint, ReplayStatus, Resolution, StoredSeries, Within};
+use tidemark_store::{
+    CustomMonitor, Definition, Monitor, NewPoint, Outcome, ReplayStatus, Resolution, StoredSeries, Within,
+};
 
 use super::{
     Resolved,
@@ -60,11 +62,24 @@ pub async fn adopt_replay(ledger: &mut Ledger, monitor: &Monitor, custom: &mut C
     match ledger.db.replay(awaited).await? {
         Some(replay) if replay.status == ReplayStatus::Running => return Ok(()),
         Some(replay) if replay.status == ReplayStatus::Done => {
+            forget_unjudged(ledger, custom).await?;
             adopt(ledger, monitor, custom, replay::values(&replay)).await?
         }
         _ => {}
     }
     custom.awaited_replay_id = None;
+    Ok(())
+}
+
+/// A value measured during the replay could not be judged. As the next check's baseline it would hide a fault.
+async fn forget_unjudged(ledger: &mut Ledger, custom: &CustomMonitor) -> Result<()> {
+    if let Some(series) = ledger.db.series(custom.series_id).await?
+        && series.outcome == Outcome::Learning
+        && series.anomaly_id.is_none()
+    {
+        ledger.db.delete_points(series.id).await?;
+        ledger.db.save_series(&[StoredSeries { first_at: None, ..series }]).await?;
+    }
     Ok(())
 }
 

@@ -12,6 +12,7 @@ on_both_databases!(
     a_replay_can_be_cancelled_and_begun_again,
     a_replay_that_fails_says_why_and_is_not_waited_for,
     a_monitor_saved_on_its_slot_has_one_point_there,
+    a_check_during_the_replay_hides_no_change,
     a_query_edited_during_a_replay_leaves_nothing_behind,
     with_no_replay_there_are_stored_results_or_nothing,
 );
@@ -80,6 +81,17 @@ async fn a_monitor_saved_on_its_slot_has_one_point_there(backend: Backend) {
     shop.clock.set(at(0, 6, 0));
     shop.watch("revenue", &unusual).await;
     assert!(shop.times("revenue").await.is_sorted_by(|one, next| one < next));
+}
+
+async fn a_check_during_the_replay_hides_no_change(backend: Backend) {
+    let shop = Shop::new(backend).await;
+    shop.write(&format!("INSERT INTO orders VALUES ('{}', 'DE', 9000)", at(-1, 12, 0))).await;
+    shop.add("revenue", &revenue(json!({"rule": "prior_period", "threshold": 10}))).await;
+    shop.run_now("revenue").await;
+    assert_eq!(shop.state("revenue").await, MonitorState::Learning);
+    shop.settle("revenue").await;
+    assert_eq!(shop.state("revenue").await, MonitorState::Alerting);
+    assert_eq!(shop.times("revenue").await.iter().filter(|time| **time >= at(0, 0, 0)).count(), 1);
 }
 
 async fn a_query_edited_during_a_replay_leaves_nothing_behind(backend: Backend) {
