@@ -85,20 +85,24 @@ impl Ledger {
         };
         let mut runs = SharedRuns::new();
         for (monitor, anomalies) in by_monitor {
-            let mut ready = Vec::new();
+            let mut ready = Vec::<NamedAnomaly>::new();
             for (mut found, readiness) in anomalies {
                 if readiness == Readiness::Ready {
                     ready.push(found);
                 } else if readiness == Readiness::Muted
                     && monitor.pipeline_id.is_some()
-                    && found.anomaly.no_run.is_none()
+                    && (found.anomaly.run_id, found.anomaly.no_run) == (None, None)
                 {
                     found.anomaly.no_run = Some(NoRun::Muted);
                     self.db.save_anomaly(&found.anomaly).await?;
                 }
             }
+            // One that was reopened has had its run.
+            let (reopened, mut ready): (Vec<_>, Vec<_>) =
+                ready.into_iter().partition(|found| found.anomaly.run_id.is_some());
             let notes = self.start_pipeline(&monitor, &mut ready, &mut runs).await?;
-            for (mut found, run) in ready.into_iter().zip(notes) {
+            for (mut found, run) in ready.into_iter().zip(notes).chain(reopened.into_iter().map(|found| (found, None)))
+            {
                 found.anomaly.notice = Notice::Given;
                 self.db.save_anomaly(&found.anomaly).await?;
                 let item = self.item_for(Event::Opened, &found, found.anomaly.summary.clone());

@@ -57,6 +57,12 @@ impl Ledger {
         self.service.link_to(&format!("/e/{}{path}", self.environment.name))
     }
 
+    /// For messages about anomalies that this transaction deletes.
+    pub(crate) fn link_messages_to(&mut self, path: &str) {
+        let url = self.link_to(path);
+        self.outbox.0.values_mut().flatten().for_each(|item| item.url.clone_from(&url));
+    }
+
     pub(super) fn item_for(&self, event: Event, found: &NamedAnomaly, detail: String) -> Item {
         let anomaly = &found.anomaly;
         let url = self.link_to(&format!("/insights/anomalies/{}", anomaly.id));

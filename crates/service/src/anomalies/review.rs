@@ -1,7 +1,9 @@
 //! What people do with an anomaly.
 
 use tidemark_core::{Mark, named_enum};
-use tidemark_store::{Anomaly, AnomalyId, EventKind, NamedAnomaly, Outcome, Resolution, Right, Status, StoredSeries};
+use tidemark_store::{
+    Anomaly, AnomalyId, EventKind, NamedAnomaly, Notice, Outcome, Resolution, Right, Status, StoredSeries,
+};
 
 use crate::{Access, Error, Result, Service, ledger::Ledger, monitors::has_usual_range};
 
@@ -132,6 +134,8 @@ async fn undo(ledger: &mut Ledger, anomaly: &mut Anomaly, actor: &str) -> Result
     }
     anomaly.status = if anomaly.acknowledged_by.is_some() { Status::Acknowledged } else { Status::Open };
     (anomaly.ending, anomaly.ended_at) = (None, None);
+    // The last that its destinations heard is that it was over.
+    anomaly.notice = anomaly.notice.min(Notice::Due);
     Ok(ledger.db.save_anomaly(anomaly).await?)
 }
 

@@ -54,6 +54,7 @@ impl Service {
             ledger.abandon(found.anomaly, Resolution::SwitchedOff, access.actor().name()).await?;
         }
         ledger.forget_failure(&monitor).await?;
+        ledger.link_messages_to("/insights/monitors");
         ledger.db.delete_monitor(monitor.id).await?;
         self.audit(&mut ledger.db, access, "Deleted a monitor", monitor.name).await?;
         ledger.commit().await

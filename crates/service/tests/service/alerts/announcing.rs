@@ -15,6 +15,8 @@ tidemark_store::on_both_databases!(
     the_nearest_list_of_destinations_is_told,
     only_those_who_were_told_hear_the_end,
     every_way_of_closing_is_told_once,
+    the_last_word_on_a_deleted_monitor_links_to_a_page_that_stays,
+    a_reopened_anomaly_is_told_to_its_end_and_starts_no_second_run,
     a_restart_repeats_nothing_for_an_acknowledged_anomaly,
     an_anomaly_is_not_stored_without_its_message_and_run,
     another_environment_hears_nothing,
@@ -107,6 +109,27 @@ async fn only_those_who_were_told_hear_the_end(backend: Backend) {
     assert_eq!(heard(&team, &newcomer).await, NOTHING);
 }
 
+async fn a_reopened_anomaly_is_told_to_its_end_and_starts_no_second_run(backend: Backend) {
+    let (team, wires) = wired(backend).await;
+    let id = team.bad_load(35, 0).await;
+    wires.expect(&team, &[OPENED], 1).await;
+    team.review(id, Review::Dismiss).await;
+    wires.expect(&team, &[RESOLVED], 0).await;
+    team.review(id, Review::Undo).await;
+    wires.expect(&team, &[OPENED], 0).await;
+    team.report([load(day(36), 1000)]).await;
+    assert_eq!(only(told_of(&team, &wires.hook).await)["ending"], "recovered");
+}
+
+async fn the_last_word_on_a_deleted_monitor_links_to_a_page_that_stays(backend: Backend) {
+    let (shop, wires) = wired_shop(backend).await;
+    check_high(&shop, "30", crate::custom::shop::at(0, 1, 0)).await;
+    wires.expect(&shop, &[OPENED], 1).await;
+    shop.service.delete_monitor(&shop.admin, "high").await.unwrap();
+    let told = only(told_of(&shop, &wires.hook).await);
+    assert_eq!(told["url"], "https://tidemark.example.com/e/production/insights/monitors");
+}
+
 async fn every_way_of_closing_is_told_once(backend: Backend) {
     let (team, wires) = wired(backend).await;
     let open = async |on_day, rows| {
@@ -120,8 +143,9 @@ async fn every_way_of_closing_is_told_once(backend: Backend) {
     team.review(id, Review::Dismiss).await;
     assert_eq!(ending().await, "dismissed");
     team.review(id, Review::Undo).await;
+    assert_eq!(heard(&team, &wires.hook).await, [OPENED]);
     team.review(id, Review::Dismiss).await;
-    assert_eq!(heard(&team, &wires.hook).await, NOTHING);
+    assert_eq!(ending().await, "dismissed");
 
     open(36, 0).await;
     team.report([SyncReport { backfill: true, ..load(hour(36 * 24 + 1), 1000) }]).await;
