@@ -130,13 +130,13 @@ impl Working<'_> {
             steps.push(WorkingStep::new("Centre of loads", number(loads), "the median of those that had rows"));
         }
         let Some(Levels { recent, latest, long_run, recent_points, long_run_points }) = levels else { return };
-        let measure = if *scale == Scale::Relative { "ratio to" } else { "difference from" };
+        let measure = if *scale == Scale::Relative { "value ÷ median" } else { "value − median" };
         let of = |points: &[(usize, f64)], level: f64, which: &str| {
             let own = median_of::<WINDOW_DAYS>(points.iter().map(|(_, level)| *level));
             match (own, points.len()) {
-                (Some(own), 1) if own == level => format!("the last healthy point's {measure} its own median"),
+                (Some(own), 1) if own == level => format!("which is {measure} at the last healthy point"),
                 (Some(own), count) if own == level => {
-                    format!("the median {measure} their own medians of {count} healthy points {which}")
+                    format!("the middle {measure} of {count} healthy points {which}")
                 }
                 (Some(_), _) => "held to within a factor of 2 of the long-run level".to_owned(),
                 (None, _) => "the long-run level, for want of recent points".to_owned(),
@@ -161,8 +161,10 @@ impl Working<'_> {
         let Range { spread, margin, .. } = self.range;
         let from =
             spread.around.map_or("their own centres".into(), |median| format!("their median, {}", number(median)));
-        let mut note =
-            format!("the median distance of {} from {from}", words::count(spread.misses.len() as f64, "point"));
+        let mut note = format!(
+            "median absolute deviation: the median distance of {} from {from}",
+            words::count(spread.misses.len() as f64, "point")
+        );
         if spread.misses.is_empty() {
             note = "no healthy point is left to measure it by".into();
         } else if spread.size() == 0.0 {
@@ -203,7 +205,9 @@ impl Working<'_> {
             _ if low > lowest - margin.at(lowest) && zero != Zero::Ordinary => ", but not below 0",
             _ => "",
         };
-        steps.push(WorkingStep::new("Usual range", figure, format!("{from} − {below} to {to} + {above}{adjustment}")));
+        let ends = if lowest == highest { "" } else { "from the lowest centre to the highest: " };
+        let note = format!("{ends}{from} − {below} to {to} + {above}{adjustment}");
+        steps.push(WorkingStep::new("Usual range", figure, note));
         if self.is_empty_load() {
             steps.push(WorkingStep::new("Empty load", "alerts", "whatever the range, as there are normally rows"));
         }
@@ -221,7 +225,7 @@ impl Working<'_> {
         if margin.roots > 0.0 {
             terms.push(format!("{} × √{size} = {roots}", margin.roots));
         }
-        format!("the largest of {}; {least}", terms.join("; "))
+        format!("the largest of {}; a floor of {least}", terms.join("; "))
     }
 
     fn basis(&self) -> Basis {

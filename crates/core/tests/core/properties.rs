@@ -108,7 +108,11 @@ fn redo(explanation: &Explanation, point: &Point) {
         let terms = step(label).or(step("Margin")).unwrap().note.strip_prefix("the largest of ").unwrap();
         let spread = step("Widened MAD").or(step("MAD")).unwrap();
         assert!(terms.starts_with(&format!("{} × {}", step("Multiple").unwrap().figure, spread.figure)));
-        terms.split("; ").map(|term| calculate(term.split(" = ").next().unwrap())).fold(0.0, f64::max)
+        terms
+            .replace("a floor of ", "")
+            .split("; ")
+            .map(|term| calculate(term.split(" = ").next().unwrap()))
+            .fold(0.0, f64::max)
     });
     let note = &step("Usual range").unwrap().note;
     let stops_at_zero = note.ends_with("not below 0") || note.ends_with("are common");
