@@ -140,3 +140,15 @@ for (const javaScriptEnabled of [true, false]) {
     });
   });
 }
+
+test("reviewing by keyboard goes on with the next anomaly", async ({ api, signIn }) => {
+  for (const connection of ["ads", "crm", "shop"]) await reportDrop(api, connection, `${connection}_rows`);
+  const page = await signIn("editor");
+  await expect(page.locator("body[data-hydrated]")).toBeVisible();
+  const headlines = anomalyRows(page).locator("a.headline");
+  const third = await headlines.nth(2).innerText();
+  await headlines.nth(1).press("Tab");
+  await anomalyRows(page).nth(1).getByRole("button", { name: "Acknowledge" }).press("Enter");
+  await expect(anomalyRows(page)).toHaveCount(2);
+  await expect(page.getByRole("link", { name: third })).toBeFocused();
+});

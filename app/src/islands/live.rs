@@ -15,6 +15,7 @@ const ASK_EVERY: Duration = Duration::from_secs(2);
 /// "3 min ago" goes stale even when nothing happens.
 const ROUNDS_UNTIL_STALE: u32 = 30;
 const IN_USE: &str = "details[open], input:checked, :focus-visible";
+const ROWS: &str = "main .anomalies > li, main tbody > tr";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Pulse {
@@ -108,28 +109,35 @@ impl Live {
         {
             fields.append(&name, &button.get_attribute("value").unwrap_or_default());
         }
+        let by_keyboard = form.query_selector(":focus-visible").is_ok_and(|found| found.is_some());
         form.set_attribute("aria-busy", "true").ok();
         self.posts.update_value(|posts| *posts += 1);
         spawn_local(async move {
             let answer = fetch_page(&form.get_attribute("action").unwrap_or_default(), Some(fields)).await;
             form.remove_attribute("aria-busy").ok();
             self.posts.update_value(|posts| *posts += 1);
-            show_answer(&form, answer);
+            show_answer(&form, by_keyboard, answer);
             self.count().await;
         });
     }
 }
 
-fn show_answer(form: &HtmlFormElement, answer: Result<(bool, Document), JsValue>) {
+fn show_answer(form: &HtmlFormElement, by_keyboard: bool, answer: Result<(bool, Document), JsValue>) {
     let Some(notices) = document().get_element_by_id("notices") else { return };
     match answer {
         Ok((true, page)) if page.get_element_by_id("notices").is_none() => drop(window().location().reload()),
         Ok((true, page)) => {
             form.reset();
+            let row = elements(document().query_selector_all(ROWS))
+                .iter()
+                .position(|row| row.contains(Some(form)))
+                .filter(|_| by_keyboard);
             show(&page, "[data-live], #notices", false);
             // The button that had the focus may be gone, and a keyboard must not be sent back to the top.
             if !form.is_connected() {
-                let place = form.get_attribute("data-in-place").and_then(|id| document().get_element_by_id(&id));
+                let rows = elements(document().query_selector_all(ROWS));
+                let place = row.and_then(|index| rows.get(index).or(rows.last())?.query_selector("a").ok()?);
+                let place = place.or_else(|| document().get_element_by_id(&form.get_attribute("data-in-place")?));
                 place.and_then(|place| place.dyn_into::<HtmlElement>().ok()).map(|place| place.focus());
             }
         }
