@@ -3,7 +3,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tidemark_core::drill_down::DrillDown;
 use tidemark_service::{
-    AnomalyQuery, Review, Service,
+    AnomalyQuery, Error, Review, Service,
     store::{AnomalyId, NamedAnomaly, NoRun, Resolution, Right, RunId, RunStatus, Status},
 };
 use utoipa::ToSchema;
@@ -108,8 +108,9 @@ impl Anomaly {
 async fn list(caller: Caller) -> Answer<Json<List<Anomaly>>> {
     let query = AnomalyQuery {
         status: match caller.query::<String>("status")?.as_deref() {
+            None => Some(Status::Open),
             Some("all") => None,
-            _ => Some(caller.query("status")?.unwrap_or(Status::Open)),
+            Some(name) => Some(name.parse().map_err(|cause| Error::invalid("status", format!("{cause}, or all")))?),
         },
         monitor: caller.query("monitor")?,
         connection: caller.query("connection")?,

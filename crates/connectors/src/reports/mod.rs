@@ -78,6 +78,9 @@ impl ReportError {
 pub fn validate(report: &SyncReport, now: Timestamp) -> Result<(), ReportError> {
     check_name("id", &report.id, MAX_NAME_CHARS)?;
     check_name("connection", &report.connection, MAX_NAME_CHARS)?;
+    if matches!(report.connection.as_str(), "." | "..") {
+        return Err(ReportError::new("connection", "must not be . or .., which a link cannot hold"));
+    }
     check_time("finished_at", report.finished_at, now)?;
     if let Some(started_at) = report.started_at {
         check_time("started_at", started_at, now)?;
