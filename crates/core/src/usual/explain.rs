@@ -130,13 +130,13 @@ impl Working<'_> {
             steps.push(WorkingStep::new("Centre of loads", number(loads), "the median of those that had rows"));
         }
         let Some(Levels { recent, latest, long_run, recent_points, long_run_points }) = levels else { return };
-        let measure = if *scale == Scale::Relative { "value ÷ median" } else { "value − median" };
+        let measure = if *scale == Scale::Relative { "(value ÷ its median)" } else { "(value − its median)" };
         let of = |points: &[(usize, f64)], level: f64, which: &str| {
             let own = median_of::<WINDOW_DAYS>(points.iter().map(|(_, level)| *level));
             match (own, points.len()) {
                 (Some(own), 1) if own == level => format!("which is {measure} at the last healthy point"),
                 (Some(own), count) if own == level => {
-                    format!("the middle {measure} of {count} healthy points {which}")
+                    format!("the median of {measure} at {count} healthy points {which}")
                 }
                 (Some(_), _) => "held to within a factor of 2 of the long-run level".to_owned(),
                 (None, _) => "the long-run level, for want of recent points".to_owned(),
