@@ -30,7 +30,7 @@ test("the list shows each monitor's state, and follows it", async ({ api, signIn
   await api.call("PATCH", "/monitors/duration", { enabled: false });
   await expect(row("Volume").locator(".badge")).toHaveText("Alerting");
   await expect(row("Volume")).toContainText("1 alerting · 1 learning");
-  await expect(row("Volume").getByRole("img", { name: "1 of them alerting" })).toBeVisible();
+  await expect(row("Volume").getByRole("img", { name: ", 1 alerting" })).toBeVisible();
   await expect(row("Duration").locator(".badge")).toHaveText("Off");
 });
 

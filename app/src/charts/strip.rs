@@ -14,7 +14,7 @@ pub fn draw(syncs: &[(Timestamp, SyncStatus)], size: Size, zone: &TimeZone, focu
         view! { <span class=class title=format!("{}: {status}", when(at))></span> }
     };
     let strip = view! {
-        <div class="strip" role="img" aria-label=format!("{} syncs, {failed} of them failed", syncs.len())>
+        <div class="strip" role="img" aria-label=format!("{}, {failed} failed", tidemark_core::words::count(syncs.len() as f64, "sync"))>
             {syncs.iter().map(bar).collect_view()}
         </div>
     };

@@ -23,7 +23,8 @@ pub fn draw(checks: &[Check], unit: Unit, size: Size, zone: &TimeZone, focus: Op
         plot::shapes(&stretches.iter().map(|stretch| plot::thinned(stretch, step)).collect::<Vec<_>>(), &scale);
 
     let alerts: Vec<_> = checks.iter().filter(|check| check.verdict == Verdict::Alerting).copied().collect();
-    let label = format!("Chart of {} checks, {} of them alerting", checks.len(), alerts.len());
+    let label =
+        format!("Chart of {}, {} alerting", tidemark_core::words::count(checks.len() as f64, "check"), alerts.len());
     let alerts = plot::thinned(&alerts, alerts.len().div_ceil(MOST_MARKED / 2));
     let lone = stretches.iter().filter(|stretch| stretch.len() == 1).take(MOST_MARKED).map(|stretch| stretch[0]);
     let dot = |check: Check| {

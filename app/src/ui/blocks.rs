@@ -32,10 +32,11 @@ pub fn card(title: &str, aside: impl IntoView + 'static, content: impl IntoView 
 }
 
 /// A heading that starts with `#` is over numbers, and one that starts with `_` is for screen readers alone.
+/// One that ends with `?` heads a column that a phone leaves out.
 pub fn table(label: &str, headings: &[&str], rows: impl IntoIterator<Item = impl IntoView + 'static>) -> AnyView {
     let heading = |heading: &&str| {
-        let text = heading.trim_start_matches(['#', '_']).to_owned();
-        view! { <th scope="col" class:number=heading.starts_with('#')><span class:unseen=heading.starts_with('_')>{text}</span></th> }
+        let text = heading.trim_start_matches(['#', '_']).trim_end_matches('?').to_owned();
+        view! { <th scope="col" class:number=heading.starts_with('#') class:extra=heading.ends_with('?')><span class:unseen=heading.starts_with('_')>{text}</span></th> }
     };
     view! {
         <div class="table" tabindex="0" role="group" aria-label=label.to_owned()>

@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use tidemark_core::{Explanation, words};
 use tidemark_service::{
     AnomalyDetail, Chart, Unit, no_run_words,
-    store::{AnomalyId, NamedAnomaly, Right, RunStatus, StoredSync},
+    store::{Anomaly, AnomalyId, NamedAnomaly, Notice, Right, RunStatus, StoredSync},
 };
 
 use super::{actions, anomaly_path, row::meta, timeline};
@@ -115,9 +115,19 @@ fn run_card(visit: &Visit, NamedAnomaly { anomaly, run, .. }: &NamedAnomaly) -> 
                 view! { <p>{what} {link(run_path(visit, run.id), &run.pipeline)}</p> {cause} }.into_any(),
             )
         }
-        (None, reason) => (None, format!("No run was started: {}.", no_run_words(reason?)).into_any()),
+        (None, Some(reason)) => (None, format!("No run was started: {}.", no_run_words(reason)).into_any()),
+        (None, None) => return unannounced_card(anomaly),
     };
     Some(card("Pipeline", status, view! { <div class="padded" data-testid="anomaly-run">{words}</div> }))
+}
+
+fn unannounced_card(anomaly: &Anomaly) -> Option<AnyView> {
+    let why = match anomaly.notice {
+        Notice::History => "it was more than a day old when it was reported",
+        Notice::Due if !anomaly.status.is_unresolved() => "it was over before it could be announced",
+        _ => return None,
+    };
+    Some(card("Not announced", (), view! { <p class="padded">"Nothing was sent or started: " {why} "."</p> }))
 }
 
 fn sync_card(visit: &Visit, found: &NamedAnomaly, StoredSync { report, .. }: &StoredSync) -> AnyView {

@@ -33,7 +33,7 @@ pub async fn page(visit: Visit) -> PageResult {
         });
         let parent = ("Connections", visit.path(Section::Connections.path()));
         let archived = "This connection is archived and not watched. Its next report brings it back.";
-        let headings = ["Finished", "Status", "#Took", "#Rows", "Sync", "Error"];
+        let headings = ["Finished", "Status", "#Took?", "#Rows", "Sync?", "Error"];
         view! {
             <div id="connection" class="flow" data-live>
                 {page_header(Some(parent), &connection.name, archive_button(visit, &connection.name, None, connection.archived))}
@@ -76,7 +76,7 @@ fn streams_card(visit: &Visit, connection: &str, streams: &[StreamSummary]) -> A
             </tr>
         }
     };
-    let headings = ["Stream", "#Last rows", "#Usual range", "#Columns", "Volume", "_Action"];
+    let headings = ["Stream", "#Last rows", "#Usual range", "#Columns?", "Volume?", "_Action"];
     card("Streams", (), table("Streams", &headings, streams.iter().map(row)))
 }
 

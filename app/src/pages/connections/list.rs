@@ -29,7 +29,7 @@ pub async fn page(visit: Visit) -> PageResult {
         let path = visit.path(Section::Connections.path());
         let list = match (connections.is_empty(), &filter.name_contains) {
             (false, _) => {
-                let headings = ["Connection", "Monitors", "Last sync", "#Rows", "Recent syncs"];
+                let headings = ["Connection", "Monitors", "Last sync", "#Rows?", "Recent syncs?"];
                 table("Connections", &headings, connections.iter().map(|each| row(visit, each)))
             }
             (true, Some(_)) => {

@@ -148,10 +148,11 @@ fn header(visit: &Visit, subject: &Subject, title: &str) -> AnyView {
                 <p class="meta">
                     {standing.map(|standing| state_badge(standing.state))}
                     {(connection.is_none() && !status.connections.is_empty()).then(|| view! { <span class="part">{counts(status)}</span> })}
-                    <span class="part">{format!("Alerts when {}.", built_in.alerts_when)}</span>
+                    {standing.filter(|_| connection.is_some()).and_then(|standing| standing.reason.clone()).map(|why| view! { <span class="part">{why}</span> })}
                 </p>
                 {mute_form(visit, &status.monitor.slug, connection.as_deref(), mute)}
             </div>
+            <p class="muted">{format!("Alerts when {}.", built_in.alerts_when)}</p>
             {mute_banner(visit, mute)}
         </div>
     }
@@ -179,8 +180,8 @@ fn connections_card(visit: &Visit, subject: &Subject, shown: &[ConnectionStandin
             </tr>
         }
     });
-    let mut headings = vec!["Connection", "State", "Why", "Switch", "Sensitivity", "Tells", "Checked"];
-    headings.retain(|heading| built_in.has_sensitivity || *heading != "Sensitivity");
+    let mut headings = vec!["Connection", "State", "Why", "Switch?", "Sensitivity?", "Tells?", "Checked?"];
+    headings.retain(|heading| built_in.has_sensitivity || *heading != "Sensitivity?");
     let hint = match status.connections.values().sum::<usize>() > CONNECTIONS_PER_PAGE as usize {
         true => view! { <form class="filters" role="search">{visit.query().field("find", "Find a connection").placeholder("Find a connection").input("search")}</form> }.into_any(),
         false => view! { <span class="muted">"Open one to override its settings"</span> }.into_any(),

@@ -65,7 +65,7 @@ pub fn purpose(summary: &CustomSummary) -> String {
 }
 
 pub fn trend_words(trend: Trend) -> AnyView {
-    view! { <span class="muted" data-testid="trend">{trend.describe()}</span> }.into_any()
+    view! { <span class="muted" data-testid="trend">"Trend: " {trend.describe()}</span> }.into_any()
 }
 
 fn actions(visit: &Visit, MonitorStatus { monitor, standing, .. }: &MonitorStatus) -> AnyView {

@@ -78,7 +78,7 @@ pub fn spec(form: &Fields) -> Result<MonitorSpec, Error> {
     if form.get("source") == FROM_TABLE {
         let columns = form.get("dimensions").lines().filter(|line| !line.trim().is_empty());
         return Ok(MonitorSpec {
-            warehouse: Some(form.required("warehouse")?),
+            warehouse: Some(text("warehouse").ok_or_else(|| Error::invalid("warehouse", "Choose a warehouse."))?),
             table: text("table"),
             expression: text("expression"),
             filter: text("filter"),

@@ -17,7 +17,7 @@ pub async fn page(visit: Visit) -> PageResult {
     let recent = visit.service().runs(visit.access(), None, None, Paging::first(RECENT_RUNS)).await?.items;
     let content = move |visit: &Visit| {
         let (deployed, gone): (Vec<_>, Vec<_>) = all.iter().partition(|each| each.pipeline.deployed);
-        let headings = ["Pipeline", "Kind", "Last run", "#Price", "_Action"];
+        let headings = ["Pipeline", "Kind?", "Last run", "#Price?", "_Action"];
         let list = match deployed.is_empty() {
             true => empty(Icon::Play, "No pipelines yet", first_pipeline(visit)),
             false => table("Pipelines", &headings, deployed.iter().map(|each| row(visit, each))),

@@ -37,7 +37,7 @@ pub async fn page(visit: Visit) -> PageResult {
                 empty(Icon::Plug, "No orchestrators yet", advice)
             }
             (None, false) => {
-                let headings = ["Orchestrator", "Tool", "State", "List read", "#Pipelines", "_Actions"];
+                let headings = ["Orchestrator", "Tool?", "State", "List read?", "#Pipelines?", "_Actions"];
                 table("Orchestrators", &headings, all.iter().map(|each| row(visit, each)))
             }
         };

@@ -62,7 +62,7 @@ pub fn list(visit: &Visit, runs: &[NamedRun], with_pipeline: bool) -> AnyView {
             </tr>
         }
     };
-    let mut headings = vec!["Run", "Status", "Pipeline", "Started by", "When", "#Took"];
+    let mut headings = vec!["Run", "Status", "Pipeline", "Started by?", "When", "#Took?"];
     headings.retain(|heading| with_pipeline || *heading != "Pipeline");
     table("Runs", &headings, runs.iter().map(row))
 }

@@ -52,8 +52,8 @@ async fn show(visit: &Visit, refused: Option<Fields>) -> PageResult {
             <div class="columns">
                 <div id="credits" class="flow" data-live>
                     {card(&month_name(&credits.month), (), total(&credits))}
-                    {uses(visit, "By monitor", ["Monitor", "Environment", "#Checks", "#Credits"], &monitors)}
-                    {uses(visit, "By pipeline", ["Pipeline", "Environment", "#Runs", "#Credits"], &pipelines)}
+                    {uses(visit, "By monitor", ["Monitor", "Environment?", "#Checks", "#Credits"], &monitors)}
+                    {uses(visit, "By pipeline", ["Pipeline", "Environment?", "#Runs", "#Credits"], &pipelines)}
                 </div>
                 <div class="flow">{card("Budget", (), view! { <div class="padded">{budget}</div> })} {months(visit, &credits)}</div>
             </div>

@@ -82,7 +82,7 @@ async fn show(visit: &Visit, form: Fields, secret: Option<String>) -> PageResult
             ),
             false => table(
                 "Destinations",
-                &["Destination", "Last message", "_Actions"],
+                &["Destination", "Last alert", "_Actions"],
                 all.iter().map(|each| row(visit, each)),
             ),
         };

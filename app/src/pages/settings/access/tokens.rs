@@ -40,7 +40,7 @@ async fn show(visit: &Visit, form: Fields, created: Option<String>) -> PageResul
             ),
             (None, false) => table(
                 "Tokens",
-                &["Name", "Token", "Role", "Last used", "_Action"],
+                &["Name", "Token?", "Role", "Last used", "_Action"],
                 tokens.iter().map(|token| row(visit, token)),
             ),
         };

@@ -55,7 +55,7 @@ async fn page(visit: Visit) -> PageResult {
                 empty(Icon::Database, "No warehouses yet", advice)
             }
             (None, false) => {
-                let headings = ["Warehouse", "Kind", "#Time limit", "#Queries", "#Monitors", "_Actions"];
+                let headings = ["Warehouse", "Kind", "#Time limit?", "#Queries?", "#Monitors?", "_Actions"];
                 table("Warehouses", &headings, all.iter().map(|each| row(visit, each)))
             }
         };
