@@ -37,7 +37,7 @@ async fn every_refusal_is_problem_json() {
     for (path, status, cause) in [
         ("/anomalies?limit=1001", 422, "limit"),
         ("/anomalies?cursor=x", 422, "cursor"),
-        ("/anomalies?status=closed", 422, "status"),
+        ("/anomalies?status=closed", 422, "dismissed, or all"),
         ("/anomalies?since=yesterday", 422, "since"),
         ("/anomalies/7", 404, "anomaly 7"),
         ("/anomalies/seven", 404, "seven"),

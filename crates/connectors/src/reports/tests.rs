@@ -41,6 +41,7 @@ fn a_refusal_names_the_field_and_the_cause() {
         ("/id", json!(1e30), "id", "64 bits"),
         ("/id", json!("é".repeat(256)), "id", "at most 255"),
         ("/connection", json!(["shop"]), "connection", "not an array"),
+        ("/connection", json!(".."), "connection", "a link cannot hold"),
         ("/connection", json!("sh\0p"), "connection", "NUL"),
         ("/status", json!("done"), "status", "succeeded, failed, cancelled"),
         ("/finished_at", json!(null), "finished_at", "required"),
