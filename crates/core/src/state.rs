@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Ending, Verdict};
+use crate::{Ending, Rule, Sensitivity, Verdict};
 
 /// What a check did to the unresolved anomaly.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,6 +36,8 @@ pub(crate) struct Open {
     pub last_load_at: Option<Timestamp>,
     /// The end of the last days without rows, which don't count towards becoming usual.
     pub outage_until: Option<Timestamp>,
+    /// The settings under which its last point alerted.
+    pub judged_by: Option<(Rule, Sensitivity)>,
 }
 
 impl Open {
@@ -50,6 +52,7 @@ impl Open {
             largest_baseline: 0.0,
             last_load_at: None,
             outage_until: None,
+            judged_by: None,
         }
     }
 }

@@ -22,6 +22,11 @@ pub(crate) fn step(judge: &Judge, history: History, at: Timestamp, value: f64) -
     let within_anomaly = (Point { memo: None, ..point }, None);
     let counts_rows = window.rule() == RuleName::Volume;
     if point.verdict == Verdict::Ok {
+        // No setting allows an empty load, so only rows end that anomaly.
+        let is_outage = counts_rows && open.last_value == Some(0.0);
+        if !is_outage && passes_only_by_an_edit(judge, history, open, &point) {
+            return (point, Some(Ending::ThresholdMoved));
+        }
         match evidence(counts_rows, open, &point) {
             Evidence::Recovered => return (point, Some(Ending::Recovered)),
             Evidence::None => return within_anomaly,
@@ -38,8 +43,16 @@ pub(crate) fn step(judge: &Judge, history: History, at: Timestamp, value: f64) -
     }
 }
 
+fn passes_only_by_an_edit(judge: &Judge, history: History, open: &Open, point: &Point) -> bool {
+    open.judged_by.filter(|settings| *settings != (judge.rule, judge.sensitivity)).is_some_and(|(rule, sensitivity)| {
+        let before = Judge { rule, sensitivity, zone: judge.zone.clone() };
+        Window::new(&before, history, point.at).judge(point.value).verdict == Verdict::Alerting
+    })
+}
+
 /// Notes an alerting point in the anomaly that it joined.
 pub(crate) fn remember(judge: &Judge, open: &mut Open, point: &Point) {
+    open.judged_by = Some((judge.rule, judge.sensitivity));
     open.largest_baseline = open.largest_baseline.max(point.baseline.unwrap_or_default().abs());
     if judge.rule.name() != RuleName::Volume {
         return;

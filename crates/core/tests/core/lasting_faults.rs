@@ -1,6 +1,6 @@
 //! How anomalies under the usual range last, end and are reviewed.
 
-use tidemark_core::{Change, Direction, Ending, Mark, Rule, Series, State, Verdict};
+use tidemark_core::{Change, Direction, Ending, Mark, Rule, Sensitivity, Series, State, Verdict};
 
 use crate::scenario::*;
 
@@ -46,6 +46,28 @@ fn times_too_quiet_to_show_a_fault_do_not_end_it() {
 fn a_fault_at_the_edge_of_the_range_does_not_flap() {
     let values = [runs(&[(35, 1000.0)]), vec![760.0, 770.0, 815.0, 780.0, 820.0, 770.0, 990.0]].concat();
     check(&volume(), &daily(values), &[(35, 4, Some((41, Ending::Recovered)))]);
+}
+
+#[test]
+fn a_wider_range_is_no_recovery() {
+    for bad_days in [1, 3] {
+        let data = daily(runs(&[(35, 1000.0), (bad_days, 750.0)]));
+        let (mut wider, mut one_sided) = (Live::after(&volume(), &data), Live::after(&unusual(Direction::Both), &data));
+        wider.judge.sensitivity = Sensitivity::Low;
+        one_sided.judge = unusual(Direction::Rises);
+        for live in [wider, one_sided] {
+            assert_eq!(live.next(750.0).0.change, Change::Ended(Ending::ThresholdMoved));
+            assert_eq!(live.next(1000.0).0.change, Change::Ended(Ending::Recovered));
+        }
+    }
+}
+
+#[test]
+fn a_wider_range_does_not_end_an_outage() {
+    let mut live = Live::after(&volume(), &daily(runs(&[(35, 1000.0), (2, 0.0)])));
+    live.judge.sensitivity = Sensitivity::Low;
+    assert_eq!(live.next(0.0).0.change, Change::Continued);
+    assert_eq!(live.next(750.0).0.change, Change::Ended(Ending::Recovered));
 }
 
 #[test]
