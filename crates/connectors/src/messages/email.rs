@@ -35,7 +35,7 @@ pub fn text(message: &Message) -> String {
     let (items, more) = message.first(MOST_ITEMS);
     let mut paragraphs = Vec::from_iter((items.len() > 1).then(|| message.title()));
     for item in items {
-        let mut lines = vec![line(&item.title(), LINE_LIMIT), item.origin(), detail(message, item)];
+        let mut lines = vec![line(&item.title(), LINE_LIMIT), message.origin(item), detail(message, item)];
         lines.extend(item.facts().iter().map(|(label, text)| format!("{label}: {}", line(text, LINE_LIMIT))));
         if let Some(run) = &item.run {
             lines.push(format!("Pipeline: {}", line(&run.text, LINE_LIMIT)));
@@ -86,7 +86,7 @@ fn card(message: &Message, item: &Item) -> String {
         Event::Test => "#0b6e8a",
     };
     let label = item.event.label();
-    let (headline, origin) = (escape(&line(&item.headline, LINE_LIMIT)), escape(&item.origin()));
+    let (headline, origin) = (escape(&line(&item.headline, LINE_LIMIT)), escape(&message.origin(item)));
     let detail = escape(&detail(message, item)).replace('\n', "<br>");
     let detail_style = if item.event == Event::Error { CODE } else { "" };
     let facts = facts(item);

@@ -1,6 +1,6 @@
 //! What a message says, in the words that every channel shares. Messages are stored, so fields only ever get added.
 
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 use tidemark_core::{drill_down::DrillDown, named_enum, words};
 
@@ -122,13 +122,6 @@ impl Item {
         };
         [self.value, low, high].map(|figure| figure.map(write))
     }
-
-    /// "Volume · shop · orders · 3 Mar 2026, 09:00 UTC"
-    pub(super) fn origin(&self) -> String {
-        let at = self.at.strftime("%-d %b %Y, %H:%M UTC").to_string();
-        let names = [&self.monitor_name, &self.connection, &self.stream].into_iter().flatten();
-        names.map(|name| line(name, 100)).chain([at]).collect::<Vec<_>>().join(" · ")
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -136,6 +129,8 @@ pub struct Message {
     /// The same at every attempt.
     pub id: String,
     pub environment: String,
+    /// The environment's, in which the working names weekdays and hours. None is UTC.
+    pub time_zone: Option<String>,
     pub at: Timestamp,
     /// The Anomalies page.
     pub url: String,
@@ -164,6 +159,14 @@ impl Message {
         items.truncate(most);
         let others = self.items.len() - items.len();
         (items, (others > 0).then(|| format!("and {} more", words::number(others as f64))))
+    }
+
+    /// "Volume · shop · orders · 3 Mar 2026, 10:00 CET"
+    pub(super) fn origin(&self, item: &Item) -> String {
+        let zone = self.time_zone.as_deref().and_then(|name| TimeZone::get(name).ok()).unwrap_or(TimeZone::UTC);
+        let at = item.at.to_zoned(zone).strftime("%-d %b %Y, %H:%M %Z").to_string();
+        let names = [&item.monitor_name, &item.connection, &item.stream].into_iter().flatten();
+        names.map(|name| line(name, 100)).chain([at]).collect::<Vec<_>>().join(" · ")
     }
 
     /// The id in characters that both a Message-ID and a webhook's signed content can hold.

@@ -69,12 +69,12 @@ fn body(message: &Message) -> Value {
         if escape(&title, HEADER_LIMIT) != escape(&title, usize::MAX) {
             blocks.extend(section(&only.title(), LONE_DETAIL_LIMIT));
         }
-        blocks.extend(describe(only, LONE_DETAIL_LIMIT));
+        blocks.extend(describe(message, only, LONE_DETAIL_LIMIT));
     } else {
         for item in items {
             blocks.push(json!({"type": "divider"}));
             blocks.extend(section(&format!("{} {}", sign(item.event), item.title()), LINE_LIMIT));
-            blocks.extend(describe(item, DETAIL_LIMIT));
+            blocks.extend(describe(message, item, DETAIL_LIMIT));
         }
     }
     if let Some(more) = more {
@@ -91,7 +91,7 @@ fn body(message: &Message) -> Value {
     })
 }
 
-fn describe(item: &Item, detail_limit: usize) -> Vec<Value> {
+fn describe(message: &Message, item: &Item, detail_limit: usize) -> Vec<Value> {
     let mut blocks = Vec::from_iter(section(&item.detail, detail_limit));
     let run = item.run.as_ref();
     let facts = item.facts().into_iter().chain(run.map(|run| ("Pipeline", run.text.clone())));
@@ -101,7 +101,7 @@ fn describe(item: &Item, detail_limit: usize) -> Vec<Value> {
     }
     let mut links = link(&item.url, item.event.link_label());
     links.extend(run.and_then(|run| run.url.as_ref()).map(|url| format!(" · {}", link(url, "Open the run"))));
-    blocks.push(json!({"type": "context", "elements": [markup(&links), plain(&item.origin(), LINE_LIMIT)]}));
+    blocks.push(json!({"type": "context", "elements": [markup(&links), plain(&message.origin(item), LINE_LIMIT)]}));
     blocks
 }
 

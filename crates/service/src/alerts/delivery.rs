@@ -6,7 +6,7 @@ use tidemark_connectors::messages::{Channel, Event, Failure, Message, Retry};
 use tidemark_core::words;
 use tidemark_store::{Db, Destination, DestinationId, DestinationKind, Job, JobKind, MessageStatus, StoredMessage};
 
-use super::outbox::enqueue;
+use super::outbox::{enqueue, new_id};
 use crate::{Access, DestinationHealth, Error, Result, Service, jobs::LEASE};
 
 /// Seconds after each failed attempt. The last repeats, so a destination that is back never waits long.
@@ -115,9 +115,9 @@ impl Service {
             waiting.push(body(&message)?);
         }
         let message = match &waiting[..] {
-            [first, _, ..] => {
+            [_, .., last] => {
                 let items = waiting.iter().flat_map(|message| message.items.clone()).collect();
-                Some(Message { digest: true, ..self.message(&first.environment, items) })
+                Some(Message { id: new_id(), at: self.now(), digest: true, items, ..last.clone() })
             }
             _ => waiting.pop(),
         };

@@ -153,7 +153,7 @@ impl Service {
         let detail = format!("Sent by {}. Alerts from {environment} will arrive like this.", access.actor().name());
         let url = self.link_to(&format!("/e/{environment}/settings/destinations"));
         let message = self.message(
-            environment,
+            access.environment(),
             vec![item(Event::Test, "This is a test from Tidemark".to_owned(), detail, url, self.now())],
         );
         let sent = self.sender.send(&self.channel(&destination, &message).await?, &message, self.now()).await;

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use tidemark_connectors::messages::{Event, Item, Message};
-use tidemark_store::{AnomalyId, Db, DestinationId, JobKind, MessageId, MessageStatus, NamedAnomaly, StoredMessage};
+use tidemark_store::{
+    AnomalyId, Db, DestinationId, Environment, JobKind, MessageId, MessageStatus, NamedAnomaly, StoredMessage,
+};
 
 use crate::{Error, Result, Service, access::new_secret, ledger::Ledger};
 
@@ -18,16 +20,21 @@ impl Outbox {
 }
 
 impl Service {
-    pub(super) fn message(&self, environment: &str, items: Vec<Item>) -> Message {
+    pub(super) fn message(&self, environment: &Environment, items: Vec<Item>) -> Message {
         Message {
-            id: format!("msg_{}", new_secret()),
-            environment: environment.to_owned(),
+            id: new_id(),
+            environment: environment.name.clone(),
+            time_zone: Some(environment.time_zone.clone()),
             at: self.now(),
-            url: self.link_to(&format!("/e/{environment}/insights/anomalies")),
+            url: self.link_to(&format!("/e/{}/insights/anomalies", environment.name)),
             digest: false,
             items,
         }
     }
+}
+
+pub(super) fn new_id() -> String {
+    format!("msg_{}", new_secret())
 }
 
 /// An item with nothing particular to it yet.
@@ -84,7 +91,7 @@ impl Ledger {
         // What ended in a check did so before what it opened.
         messages.sort_by_key(|((destination, event), _)| (*destination, matches!(event, Event::Opened | Event::Error)));
         for ((destination, _), items) in messages {
-            let message = self.service.message(&self.environment.name, items);
+            let message = self.service.message(&self.environment, items);
             enqueue(&mut self.db, destination, &message).await?;
         }
         Ok(())

@@ -22,7 +22,7 @@ fn sender(mailer: Option<Mailer>) -> Sender {
 
 fn message(items: Vec<Item>) -> Message {
     let (id, environment) = ("msg_1".into(), "production".into());
-    Message { id, environment, at: NOW, url: ANOMALIES.into(), digest: false, items }
+    Message { id, environment, time_zone: None, at: NOW, url: ANOMALIES.into(), digest: false, items }
 }
 
 /// Its monitor's and group's names are markup in HTML and in Slack.

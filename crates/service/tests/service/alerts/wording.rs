@@ -1,6 +1,7 @@
 //! What arrives by mail and in Slack, from the check to the reader.
 
 use serde_json::json;
+use tidemark_service::EnvironmentSettings;
 
 use super::{
     smtp::{Security, SmtpServer},
@@ -13,6 +14,7 @@ use crate::{
 
 tidemark_store::on_both_databases!(
     an_alert_and_its_end_arrive_by_mail,
+    times_are_those_of_the_environments_zone,
     names_are_shown_as_typed_and_ping_nobody,
     a_storm_and_a_long_error_stay_within_slack_s_limits,
 );
@@ -45,6 +47,25 @@ async fn an_alert_and_its_end_arrive_by_mail(backend: Backend) {
         assert!(part.contains(&format!("https://tidemark.example.com/e/production/insights/anomalies/{id}")));
     }
     assert!(alert.text.contains("Started Re-sync") && alert.html.contains("Started Re-sync"));
+}
+
+async fn times_are_those_of_the_environments_zone(backend: Backend) {
+    let ((mut team, _wires), mut smtp) = (wired(backend).await, SmtpServer::start(Security::Plain).await);
+    let channel = Receiver::start().await;
+    team.restart_with_mail(&smtp.url).await;
+    let time_zone = "America/Phoenix".into();
+    team.configure(EnvironmentSettings { time_zone, ..EnvironmentSettings::named("production") }).await;
+    tell(&team, "volume", vec![slack(&channel), email("data@example.com")]).await;
+    let id = team.bad_load(35, 200).await;
+    team.service.work().await.unwrap();
+
+    // 02:00 UTC on a Monday.
+    let sunday_evening = (day(35) - SignedDuration::from_hours(24)).strftime("%-d %b %Y, 19:00 MST").to_string();
+    assert!(team.anomaly(id).await.summary.contains("Sunday"));
+    let mail = smtp.mail().await;
+    for text in [mail.text, mail.html, only(channel.take()).text] {
+        assert!(text.contains(&sunday_evening), "{text}");
+    }
 }
 
 async fn names_are_shown_as_typed_and_ping_nobody(backend: Backend) {
