@@ -27,7 +27,7 @@ pub(crate) fn step(judge: &Judge, history: History, at: Timestamp, value: f64) -
         if !is_outage && passes_only_by_an_edit(judge, history, open, &point) {
             return (point, Some(Ending::ThresholdMoved));
         }
-        match evidence(counts_rows, open, &point) {
+        match evidence(is_outage, open, &point) {
             Evidence::Recovered => return (point, Some(Ending::Recovered)),
             Evidence::None => return within_anomaly,
             Evidence::StillOff => {}
@@ -73,8 +73,8 @@ enum Evidence {
     None,
 }
 
-fn evidence(counts_rows: bool, open: &Open, point: &Point) -> Evidence {
-    if counts_rows && open.last_value == Some(0.0) {
+fn evidence(is_outage: bool, open: &Open, point: &Point) -> Evidence {
+    if is_outage {
         return if point.value == 0.0 { Evidence::None } else { Evidence::Recovered };
     }
     let figures = (open.last_value, open.last_baseline, point.baseline, point.low, point.high);
