@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use tidemark_core::named_enum;
 use utoipa::ToSchema;
@@ -26,6 +28,21 @@ pub enum Address {
     Postgres { host: String, port: u16, database: String, user: String, tls: TlsMode },
 }
 stored_as_json!(Address);
+
+impl Address {
+    /// Whether both lead to the same data: the same path, or the same host, port and database.
+    pub fn same_place(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::DuckDb { path }, Self::DuckDb { path: other })
+            | (Self::Folder { path }, Self::Folder { path: other }) => Path::new(path) == Path::new(other),
+            (
+                Self::Postgres { host, port, database, .. },
+                Self::Postgres { host: other_host, port: other_port, database: other_database, .. },
+            ) => host.eq_ignore_ascii_case(other_host) && port == other_port && database == other_database,
+            _ => false,
+        }
+    }
+}
 
 record! {
     pub struct Warehouse {

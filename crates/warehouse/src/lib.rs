@@ -19,3 +19,4 @@ pub use measure::Measure;
 pub use runner::Runner;
 pub use source::{Sandbox, Source, Target};
 pub use table::{CatalogTable, Cell, Table};
+pub use tokens::same_statement;

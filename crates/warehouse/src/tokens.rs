@@ -54,6 +54,33 @@ pub fn tokens(mut sql: &str) -> impl Iterator<Item = Token<'_>> {
     })
 }
 
+/// Whether the two differ in nothing but comments, white space and a closing semicolon.
+pub fn same_statement(one: &str, other: &str) -> bool {
+    essentials(one) == essentials(other)
+}
+
+/// The code, with a space wherever closing the gap would make one number or operator of two.
+fn essentials(sql: &str) -> Vec<&str> {
+    let is_digit = |text: &str| text.starts_with(|first: char| first.is_ascii_digit());
+    let is_operator = |text: &str| text.len() == 1 && "<>=!|&~^*/%:@#?".contains(text);
+    let (mut code, mut after_gap) = (Vec::<&str>::new(), false);
+    for token in tokens(sql) {
+        if token.is_code() {
+            let would_join = |last: &&str| {
+                is_digit(last) && (is_digit(token.text) || token.kind == Kind::Word)
+                    || is_operator(last) && is_operator(token.text)
+            };
+            if after_gap && code.last().is_some_and(would_join) {
+                code.push(" ");
+            }
+            code.push(if token.kind == Kind::Now { "{{now}}" } else { token.text });
+        }
+        after_gap = !token.is_code();
+    }
+    while code.pop_if(|last| *last == ";").is_some() {}
+    code
+}
+
 pub fn quoted_name(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
@@ -129,4 +156,36 @@ fn comment_length(sql: &str) -> Option<usize> {
         };
     }
     Some(at)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::same_statement;
+
+    #[test]
+    fn comments_and_white_space_change_no_statement() {
+        for (one, other) in [
+            ("SELECT a+1 FROM t", "-- why\nSELECT a + 1 /* and /* how */ */\r\n  FROM t;\n"),
+            ("SELECT f(a,b)=-1", "SELECT f( a, b ) = -1"),
+            ("SELECT {{now}}", "SELECT '{{ now }}'"),
+        ] {
+            assert!(same_statement(one, other), "{one} and {other}");
+        }
+    }
+
+    #[test]
+    fn any_other_difference_does() {
+        for (one, other) in [
+            ("SELECT 'a b'", "SELECT 'a  b'"),
+            ("SELECT '-- a'", "SELECT '-- b'"),
+            ("SELECT \"a b\"", "SELECT \"ab\""),
+            ("SELECT a b", "SELECT ab"),
+            ("SELECT 1 e3", "SELECT 1e3"),
+            ("SELECT 1 2", "SELECT 12"),
+            ("SELECT 7 / / 2", "SELECT 7 // 2"),
+            ("SELECT 1 -- a\n+ 2", "SELECT 1 -- a + 2"),
+        ] {
+            assert!(!same_statement(one, other), "{one} and {other}");
+        }
+    }
 }
