@@ -54,17 +54,17 @@ for (const javaScriptEnabled of [true, false]) {
       const page = await signIn("editor", url);
       const banner = page.locator("#standing .banner");
       const mutes = [
-        { where: "On shop", span: "4 hours", says: "muted on this connection until" },
-        { where: "On all connections", span: "1 week", says: "muted until" },
+        { where: "On shop", span: "4 hours", says: "muted on this connection until", scope: "on shop" },
+        { where: "On all connections", span: "1 week", says: "muted until", scope: "on all connections" },
       ];
-      for (const { where, span, says } of mutes) {
+      for (const { where, span, says, scope } of mutes) {
         await mute(page.locator("#standing"), where, span);
         await expect(notice(page)).toHaveText(`Muted for ${span}.`);
         await expect(banner).toContainText(says);
         expect(await api.monitor("volume")).toMatchObject({ state: "muted" });
 
-        await button(page, "Unmute").click();
-        await expect(notice(page)).toHaveText("Unmuted.");
+        await button(page, `Unmute ${scope}`).click();
+        await expect(notice(page)).toHaveText(`Unmuted Volume ${scope}.`);
         await expect(banner).toHaveCount(0);
         expect(await api.monitor("volume")).toMatchObject({ state: "alerting" });
       }

@@ -43,13 +43,7 @@ pub fn figure(value: f64, unit: Unit) -> String {
 
 /// "9,800 to 14,600", "at most 5 min".
 pub fn range_words(low: Option<f64>, high: Option<f64>, unit: Unit) -> Option<String> {
-    match (low.filter(|low| unit != Unit::Seconds || *low > 0.0), high) {
-        (Some(low), Some(high)) if figure(low, unit) == figure(high, unit) => Some(figure(low, unit)),
-        (Some(low), Some(high)) => Some(format!("{} to {}", figure(low, unit), figure(high, unit))),
-        (Some(low), None) => Some(format!("at least {}", figure(low, unit))),
-        (None, Some(high)) => Some(format!("at most {}", figure(high, unit))),
-        (None, None) => None,
-    }
+    words::Figures::new(None, low, high, unit).range()
 }
 
 fn percent(share: f64) -> String {

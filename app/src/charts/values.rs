@@ -2,13 +2,12 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 use leptos::prelude::*;
-use tidemark_core::{Check, Verdict};
+use tidemark_core::{Check, Verdict, words::Figures};
 use tidemark_service::Unit;
 
 use super::{
-    Size, axes, figure, percent,
+    Size, axes, percent,
     plot::{self, Scale},
-    range_words,
 };
 
 const MOST_DRAWN: usize = 900;
@@ -71,12 +70,13 @@ fn markers(checks: &[Check], scale: &Scale, unit: Unit, zone: &TimeZone) -> AnyV
         let right = xs.get(index + 1).map_or(1.0, |after| after.midpoint(xs[index]));
         let (x, y) = place(check, scale);
         let when = check.at.to_zoned(zone.clone()).strftime("%a %-d %b, %H:%M").to_string();
-        let range = match range_words(check.low, check.high, unit) {
+        let figures = Figures::new(check.value, check.low, check.high, unit);
+        let range = match figures.range() {
             Some(range) => format!(" ({range})"),
             None if check.verdict == Verdict::Learning => " (learning)".to_owned(),
             None => String::new(),
         };
-        let reading = format!("{when}: {}{range}", figure(check.value.unwrap_or(0.0), unit));
+        let reading = format!("{when}: {}{range}", figures.value.unwrap_or_default());
         let first_alert =
             check.verdict == Verdict::Alerting && (index == 0 || checks[index - 1].verdict != Verdict::Alerting);
         view! {

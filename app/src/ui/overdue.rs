@@ -1,10 +1,10 @@
-//! The notice above every page while checks or deliveries are behind.
+//! The notice above every page while checks or deliveries are behind, or the credits are spent.
 
 use leptos::prelude::*;
 use tidemark_core::words;
 use tidemark_service::{Overdue, store::Waiting};
 
-use super::{Icon, Tone, banner, link, relative};
+use super::{Icon, Tone, banner, link, moment, relative};
 use crate::web::Visit;
 
 fn how_many(waiting: Waiting, thing: &str) -> String {
@@ -12,7 +12,7 @@ fn how_many(waiting: Waiting, thing: &str) -> String {
 }
 
 /// Its box is there even when empty, so that a live page can fill it.
-pub fn overdue_notice(visit: &Visit, Overdue { checks, messages }: Overdue) -> AnyView {
+pub fn overdue_notice(visit: &Visit, Overdue { checks, messages, out_of_credits_until }: Overdue) -> AnyView {
     let checks = checks.since.map(|since| {
         view! {
             <p>
@@ -30,5 +30,14 @@ pub fn overdue_notice(visit: &Visit, Overdue { checks, messages }: Overdue) -> A
         }
     });
     let notice = (checks.is_some() || messages.is_some()).then(|| banner(Tone::Warn, Icon::Clock, (checks, messages)));
-    view! { <div id="overdue">{notice}</div> }.into_any()
+    let credits = out_of_credits_until.map(|renewal| {
+        let words = view! {
+            <p>
+                <strong>"Out of credits."</strong> " Custom monitors are paused, and runs that cost credits are refused, until "
+                {moment(visit, renewal)} " or until the budget is raised. " {link(visit.path("/settings/credits"), "See the credits")} "."
+            </p>
+        };
+        banner(Tone::Warn, Icon::Pause, words)
+    });
+    view! { <div id="overdue">{notice} {credits}</div> }.into_any()
 }

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use tidemark_core::report::SyncStatus;
-use tidemark_service::{MonitorState, store::Status};
+use tidemark_service::{MonitorState, Standing, store::Status};
 
 use super::Icon;
 
@@ -52,6 +52,20 @@ pub fn state_look(state: MonitorState) -> (Tone, Icon) {
 pub fn state_badge(state: MonitorState) -> AnyView {
     let (tone, icon) = state_look(state);
     badge(tone, icon, state.label())
+}
+
+/// Green only if the last check was healthy.
+pub fn standing_badge(standing: &Standing) -> AnyView {
+    match (&standing.caveat, standing.state) {
+        (Some(caveat), MonitorState::Ok) => badge(Tone::Warn, Icon::Alert, caveat),
+        (Some(caveat), _) => badge(Tone::Quiet, Icon::Dashed, caveat),
+        (None, state) => state_badge(state),
+    }
+}
+
+/// The reason, unless the badge has said it.
+pub fn further_reason(standing: &Standing) -> Option<String> {
+    standing.reason.clone().filter(|reason| Some(reason) != standing.caveat.as_ref())
 }
 
 pub fn status_badge(status: Status) -> AnyView {

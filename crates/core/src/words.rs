@@ -45,6 +45,94 @@ pub fn percent(percentage: f64) -> String {
     format!("{}%", significant(percentage, 2))
 }
 
+/// What a measure's numbers are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    Count,
+    Seconds,
+    Number,
+}
+
+/// A value and the bounds that it was held against, with just the digits that show on which side of each it lies.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Figures {
+    pub value: Option<String>,
+    pub low: Option<String>,
+    pub high: Option<String>,
+}
+
+impl Figures {
+    pub fn new(value: Option<f64>, low: Option<f64>, high: Option<f64>, unit: Unit) -> Self {
+        // A count has no more digits to show, so a bound that would be rounded onto it is rounded inwards.
+        let whole = |bound: f64, inwards: fn(f64) -> f64| {
+            if Some(bound.round()) == value || bound < 1.0 { inwards(bound) } else { bound.round() }
+        };
+        let (low, high) = match unit {
+            Unit::Count => (low.map(|low| whole(low, f64::ceil)), high.map(|high| whole(high, f64::floor))),
+            Unit::Seconds => (low.filter(|low| *low > 0.0), high),
+            Unit::Number => (low, high),
+        };
+        let write = |figure: f64, extra: i32| match unit {
+            Unit::Seconds if extra == 0 => duration(figure),
+            Unit::Seconds => precise_duration(figure, extra as usize - 1),
+            Unit::Count | Unit::Number => significant(figure, 4 + extra),
+        };
+        let extra = value.map_or(0, |value| digits_to_tell_apart(value, low.into_iter().chain(high), write));
+        let bound = |bound: f64| match unit {
+            Unit::Number if (low.is_none() || high.is_none()) && is_as_typed(bound) => exact(bound),
+            _ => write(bound, extra),
+        };
+        Self { value: value.map(|value| write(value, extra)), low: low.map(bound), high: high.map(bound) }
+    }
+
+    /// "9,800 to 14,600", "at most 5 min".
+    pub fn range(&self) -> Option<String> {
+        match (&self.low, &self.high) {
+            (Some(low), Some(high)) if low == high => Some(low.clone()),
+            (Some(low), Some(high)) => Some(format!("{low} to {high}")),
+            (Some(low), None) => Some(format!("at least {low}")),
+            (None, Some(high)) => Some(format!("at most {high}")),
+            (None, None) => None,
+        }
+    }
+}
+
+/// A value to be read beside one bound: "29" beside 20, and "99.996" beside 99.999.
+pub fn beside(value: f64, bound: f64) -> String {
+    let write = |figure, extra| significant(figure, 4 + extra);
+    write(value, digits_to_tell_apart(value, [bound], write))
+}
+
+/// "44%" beside a limit of 10, and "10.04%" beside the same.
+pub fn percent_beside(percentage: f64, limit: f64) -> String {
+    let write = |figure, extra| significant(figure, 2 + extra);
+    format!("{}%", write(percentage, digits_to_tell_apart(percentage, [limit], write)))
+}
+
+/// How many more digits than usual `write` needs, for the value to read like no bound that it differs from.
+fn digits_to_tell_apart(value: f64, bounds: impl IntoIterator<Item = f64>, write: impl Fn(f64, i32) -> String) -> i32 {
+    const MOST: i32 = 15;
+    let others: Vec<_> = bounds.into_iter().filter(|bound| *bound != value).collect();
+    let is_apart = |extra: &i32| others.iter().all(|bound| write(*bound, *extra) != write(value, *extra));
+    (0..MOST).find(is_apart).unwrap_or(MOST)
+}
+
+/// Whether it is short enough to be a threshold that someone typed, who expects to see it whole.
+fn is_as_typed(bound: f64) -> bool {
+    bound.to_string().trim_start_matches(['-', '0', '.']).len() <= 12
+}
+
+/// "2 h 30 min 4 s": every unit that is not 0.
+fn precise_duration(seconds: f64, decimals: usize) -> String {
+    let scale = 10_f64.powi(decimals as i32);
+    let total = (seconds * scale).round() / scale;
+    let (hours, minutes) = ((total / 3600.0).floor(), (total % 3600.0 / 60.0).floor());
+    let rest = format!("{:.decimals$}", total % 60.0);
+    let parts = [(number(hours), "h"), (number(minutes), "min"), (without_trailing_zeros(&rest).to_owned(), "s")];
+    let parts = parts.iter().filter(|(amount, _)| amount != "0").map(|(amount, unit)| format!("{amount} {unit}"));
+    parts.reduce(|all, part| format!("{all} {part}")).unwrap_or("0 s".to_owned())
+}
+
 /// Rounds to `digits` significant digits, but never the whole part.
 pub(crate) fn significant(value: f64, digits: i32) -> String {
     if value == 0.0 || !value.is_finite() {

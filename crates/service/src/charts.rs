@@ -1,27 +1,11 @@
 //! What there is to draw for a series.
 
 use jiff::{SignedDuration, Timestamp};
+pub use tidemark_core::words::Unit;
 use tidemark_core::{Check, Mark, Point, Sensitivity, Verdict, freshness, report::SyncStatus, schema::Difference};
 use tidemark_store::{ConnectionId, Db, Environment, MonitorKind, SeriesId};
 
 use crate::Result;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unit {
-    Count,
-    Seconds,
-    Number,
-}
-
-impl Unit {
-    pub fn of(kind: MonitorKind) -> Self {
-        match kind {
-            MonitorKind::Freshness | MonitorKind::Duration => Self::Seconds,
-            MonitorKind::Custom => Self::Number,
-            _ => Self::Count,
-        }
-    }
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Chart {
@@ -73,7 +57,7 @@ impl Frame {
                 if self.kind == MonitorKind::Custom {
                     checks = with_misses(db, self.series, checks).await?;
                 }
-                Chart::Values(checks, Unit::of(self.kind))
+                Chart::Values(checks, self.kind.unit())
             }
         })
     }

@@ -115,6 +115,25 @@ pub(crate) async fn why_not_started(db: &mut Db, pipeline: &Pipeline, now: Times
     ))
 }
 
+fn out_of_credits(budget: i64, now: Timestamp) -> String {
+    format!(
+        "Out of credits: this month's budget of {} is spent. It resumes on {}, or when the budget is raised.",
+        words::number(budget as f64),
+        renewal(now).strftime("%-d %B")
+    )
+}
+
+/// The budget, if it has no room for another check.
+pub(crate) async fn spent_budget(db: &mut Db, now: Timestamp) -> Result<Option<i64>> {
+    let Some(budget) = db.budget().await? else { return Ok(None) };
+    Ok((db.spent_in(&month_of(now)).await? + CHECK_PRICE > budget).then_some(budget))
+}
+
+/// Why every custom monitor is paused, if the budget is spent.
+pub(crate) async fn why_paused(db: &mut Db, now: Timestamp) -> Result<Option<String>> {
+    Ok(spent_budget(db, now).await?.map(|budget| out_of_credits(budget, now)))
+}
+
 impl Service {
     pub(crate) async fn fare(&self, monitor: &Monitor, budget: Option<i64>) -> Result<Fare> {
         let now = self.now();
@@ -125,11 +144,7 @@ impl Service {
             db.commit().await?;
             return Ok(Fare::Paid(check));
         }
-        Ok(Fare::Refused(format!(
-            "Out of credits: this month's budget of {} is spent. It resumes on {}, or when the budget is raised.",
-            words::number(budget as f64),
-            renewal(now).strftime("%-d %B")
-        )))
+        Ok(Fare::Refused(out_of_credits(budget, now)))
     }
 
     /// Of this month, unless another is named.
@@ -187,8 +202,7 @@ impl Service {
         db.save_budget(budget).await?;
         self.audit_organization(&mut db, access.actor().name(), "Changed the budget", detail).await?;
         let environments = db.environments().await?;
-        let spent = db.spent_in(&month_of(self.now())).await?;
-        let has_room = budget.is_none_or(|budget| spent + CHECK_PRICE <= budget);
+        let has_room = spent_budget(&mut db, self.now()).await?.is_none();
         for environment in &environments {
             db.lock_environment(environment.id).await?;
         }

@@ -10,7 +10,7 @@ use tidemark_store::{Connection, EnvironmentId, MonitorKind, Outcome, StoredSeri
 
 use crate::{
     Result, Service,
-    ledger::{Ledger, Occasion},
+    ledger::{Ledger, Occasion, Opening},
     monitors::{BuiltIns, Effective},
 };
 
@@ -35,15 +35,16 @@ impl Service {
                 continue;
             };
             let settings = built_ins.settings(MonitorKind::Freshness, connection.id);
-            if let Some(due) = plan(&mut ledger, &connection, settings, series).await?
+            let Some(due) = plan(&mut ledger, &connection, settings, series).await? else { continue };
+            if series.anomaly_id.is_none()
                 && series.due_at.is_some_and(|at| at <= ledger.now)
+                && due.deadline < ledger.now
             {
-                let finding = due.judge(ledger.now);
-                if finding.verdict == Verdict::Alerting {
-                    series.due_at = None;
-                    let occasion = Occasion { at: ledger.now, sync: None };
-                    ledger.find(series, occasion, &connection.name, finding).await?;
-                }
+                let occasion = Occasion { at: ledger.now, sync: None };
+                ledger.find(series, occasion, &connection.name, due.judge(ledger.now)).await?;
+                series.due_at = series.anomaly_id.map(|_| next_look(&due, ledger.now));
+            } else {
+                keep_current(&mut ledger, &connection, series, &due).await?;
             }
         }
         ledger.db.save_series(&due).await?;
@@ -60,16 +61,34 @@ pub(crate) async fn after_reports(
 ) -> Result<()> {
     let due = plan(ledger, connection, settings, series).await?;
     // A load that is reported long after it ran may leave the connection late still.
-    if due.is_some_and(|due| due.deadline < ledger.now) {
-        series.outcome = Outcome::Alerting;
-    } else if let Some(at) = newest_load {
+    if let Some(at) = newest_load.filter(|_| series.outcome != Outcome::Alerting) {
         let change = series.state.step(at, Verdict::Ok);
         ledger.follow_ending(series, change, at).await?;
     }
-    if series.anomaly_id.is_some() {
-        (series.due_at, series.outcome) = (None, Outcome::Alerting);
+    match due {
+        Some(due) => keep_current(ledger, connection, series, &due).await,
+        None => Ok(()),
     }
-    Ok(())
+}
+
+/// Updates how long the connection of an unresolved anomaly has been quiet, and plans the next update.
+async fn keep_current(
+    ledger: &mut Ledger,
+    connection: &Connection,
+    series: &mut StoredSeries,
+    due: &freshness::Due,
+) -> Result<()> {
+    if series.anomaly_id.is_none() || due.deadline >= ledger.now {
+        return Ok(());
+    }
+    series.due_at = Some(next_look(due, ledger.now));
+    let found = Opening::of(&connection.name, due.judge(ledger.now));
+    ledger.restate(series, found.reading(Occasion { at: ledger.now, sync: None })).await
+}
+
+/// Often enough that the figure is never more than 2% behind, but not more than once a minute.
+fn next_look(due: &freshness::Due, now: Timestamp) -> Timestamp {
+    now + (now.duration_since(due.last_load) / 50).clamp(SignedDuration::from_mins(1), SignedDuration::from_hours(1))
 }
 
 /// Sets the series' deadline and state from the connection's loads.
@@ -100,7 +119,11 @@ async fn plan(
             (Outcome::Ok, format!("Late after {allowed} without a load"), Some(due))
         }
     };
-    (series.outcome, series.reason) = (outcome, Some(reason));
+    if due.as_ref().is_none_or(|due| due.deadline >= ledger.now) {
+        (series.outcome, series.reason) = (outcome, Some(reason));
+    } else if series.outcome != Outcome::Alerting {
+        (series.outcome, series.reason) = (Outcome::Alerting, Some("Late, about to alert".to_owned()));
+    }
     let history_over = connection.history_arrived_at.map_or(Timestamp::MIN, |arrived| arrived + PAUSE_IN_HISTORY);
     series.due_at = due.as_ref().map(|due| due.deadline.max(history_over));
     Ok(due)

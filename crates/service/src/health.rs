@@ -8,7 +8,7 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 use tidemark_store::{AnomalyFilter, JobKind, Right, RunStatus, Status, Waiting};
 
-use crate::{Access, Error, MonitorState, Result, Service};
+use crate::{Access, Error, MonitorState, Result, Service, credits};
 
 /// Longer than a lease, a digest's wait, and the first six retries of a message.
 const OVERDUE_AFTER: SignedDuration = SignedDuration::from_mins(5);
@@ -34,6 +34,8 @@ impl Rounds {
 pub struct Overdue {
     pub checks: Waiting,
     pub messages: Waiting,
+    /// When the budget renews, while it is spent and so no custom monitor is checked.
+    pub out_of_credits_until: Option<Timestamp>,
 }
 
 /// One environment as it stands.
@@ -60,6 +62,9 @@ impl Service {
         Ok(Overdue {
             checks: db.checks_waiting(environment, cutoff).await?,
             messages: db.messages_waiting(environment, cutoff).await?,
+            out_of_credits_until: credits::spent_budget(&mut db, self.now())
+                .await?
+                .map(|_| credits::renewal(self.now())),
         })
     }
 

@@ -6,7 +6,7 @@ use tidemark_core::{
 };
 use tidemark_store::{
     Anomaly, AnomalyId, Db, Environment, EnvironmentId, Event, EventId, EventKind, NamedAnomaly, NewPoint, Notice,
-    Outcome, Resolution, Status, StoredSeries, SyncId,
+    Outcome, Reading, Resolution, Status, StoredSeries, SyncId,
 };
 
 use crate::{Error, NewSecret, Result, Service, alerts::Outbox, resolution_words};
@@ -37,7 +37,7 @@ pub struct Occasion {
     pub sync: Option<SyncId>,
 }
 
-/// What an anomaly keeps of its first point.
+/// What an anomaly keeps of a check.
 pub struct Opening {
     pub headline: String,
     pub value: Option<f64>,
@@ -54,6 +54,27 @@ impl Opening {
         let headline = format!("{subject} {headline}");
         Self { headline, value, low: None, high, explanation, difference: None, rule: None, lasting: true }
     }
+
+    pub fn of_point(judge: &Judge, point: &Point, headline: String, explanation: Explanation) -> Self {
+        let Point { value, low, high, .. } = *point;
+        let (value, rule) = (value.is_finite().then_some(value), Some(judge.rule.name()));
+        Self { headline, value, low, high, explanation, difference: None, rule, lasting: true }
+    }
+
+    pub fn reading(self, Occasion { at, sync }: Occasion) -> Reading {
+        let Self { headline, value, low, high, explanation, .. } = self;
+        Reading { at, headline, summary: explanation.summary, value, low, high, sync }
+    }
+}
+
+/// Why an anomaly is closed though no check has found its fault gone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Closing {
+    Dismissed,
+    /// Dismissed, and no new one opens until a check has been healthy.
+    UntilHealthy,
+    Accepted,
+    Unwatched,
 }
 
 /// A series of numbers with its history loaded.
@@ -68,6 +89,15 @@ fn progress(series: &Series, judge: &Judge, at: Timestamp) -> String {
     let (have, need) = series.progress(judge, at + SignedDuration::from_millis(1));
     let next = if have >= need { ", so the next is judged" } else { "" };
     format!("{} of {need} points{next}", have.min(need))
+}
+
+/// Keeps the state of a series that is switched off true, for when it is switched on again.
+pub fn observe(stored: &mut StoredSeries, at: Timestamp, verdict: Verdict) {
+    if verdict == Verdict::Ok {
+        stored.state.step(at, verdict);
+    }
+    (stored.outcome, stored.checked_at) = (verdict.into(), stored.checked_at.max(Some(at)));
+    stored.reason = (verdict == Verdict::Alerting).then(|| "Was off, still failing".to_owned());
 }
 
 impl Service {
@@ -116,18 +146,9 @@ impl Ledger {
         let step = series.step(judge, at, value);
         stored.state = series.state.clone();
         stored.outcome = step.point.verdict.into();
-        stored.checked_at = Some(at);
+        stored.checked_at = stored.checked_at.max(Some(at));
         stored.reason = (step.point.verdict == Verdict::Learning).then(|| progress(series, judge, at));
-        let opening = || Opening {
-            headline: headline(&step.point),
-            value: Some(value),
-            low: step.point.low,
-            high: step.point.high,
-            explanation: series.explain(judge, at, value),
-            rule: Some(judge.rule.name()),
-            difference: None,
-            lasting: true,
-        };
+        let opening = || Opening::of_point(judge, &step.point, headline(&step.point), series.explain(judge, at, value));
         let anomaly = self.follow(stored, step.change, occasion, opening).await?;
         self.keep_point(stored, occasion, step.point, anomaly).await?;
         Ok(step.point)
@@ -139,8 +160,9 @@ impl Ledger {
         Measured { stored, series, judge }: Measured<'_>,
         occasion: Occasion,
         value: f64,
-    ) -> Result<()> {
-        self.keep_point(stored, occasion, series.learn(judge, occasion.at, value), None).await
+    ) -> Result<Point> {
+        let point = series.learn(judge, occasion.at, value);
+        self.keep_point(stored, occasion, point, None).await.map(|()| point)
     }
 
     /// Late points change no state, but they count towards the end of Learning.
@@ -174,10 +196,43 @@ impl Ledger {
         finding: Finding,
     ) -> Result<()> {
         let change = stored.state.step(occasion.at, finding.verdict);
-        stored.checked_at = Some(occasion.at);
-        stored.reason = None;
-        stored.outcome = if finding.verdict == Verdict::Alerting { Verdict::Alerting } else { Verdict::Ok }.into();
+        stored.checked_at = stored.checked_at.max(Some(occasion.at));
+        // A check that neither joins nor ends a fault leaves the series as it stood.
+        if finding.verdict != Verdict::NoData || stored.outcome != Outcome::Alerting {
+            stored.outcome = if finding.verdict == Verdict::Alerting { Outcome::Alerting } else { Outcome::Ok };
+            stored.reason = None;
+        }
         self.follow(stored, change, occasion, || Opening::of(subject, finding)).await.map(drop)
+    }
+
+    /// Whether the series' anomaly has a point after `at`, so that a healthy check at `at` cannot be its end.
+    pub async fn has_alerted_after(&mut self, stored: &StoredSeries, at: Timestamp) -> Result<bool> {
+        if stored.checked_at.is_none_or(|newest| newest <= at) {
+            return Ok(false);
+        }
+        match stored.anomaly_id {
+            Some(id) => Ok(self.anomaly(id).await?.anomaly.last_at > at),
+            None => Ok(stored.outcome == Outcome::Alerting),
+        }
+    }
+
+    /// Brings the figures of the series' anomaly up to date, with no further check to count.
+    pub async fn restate(&mut self, stored: &StoredSeries, latest: Reading) -> Result<()> {
+        let Some(id) = stored.anomaly_id else { return Ok(()) };
+        let anomaly = self.anomaly(id).await?.anomaly;
+        self.update(anomaly, latest).await
+    }
+
+    async fn update(&mut self, mut anomaly: Anomaly, latest: Reading) -> Result<()> {
+        let (at, news) = (latest.at, format!("Changed: {}", latest.headline));
+        anomaly.notice = anomaly.notice.max(self.notice_for(at));
+        if anomaly.update(latest) {
+            self.note_at(anomaly.id, at, EventKind::Changed, None, &news).await?;
+            if anomaly.notice == Notice::Given {
+                anomaly.notice = Notice::Changed;
+            }
+        }
+        Ok(self.db.save_anomaly(&anomaly).await?)
     }
 
     /// Makes the stored anomaly follow the core's step. Returns the anomaly that the point belongs to.
@@ -192,10 +247,9 @@ impl Ledger {
             (Change::Opened, _) => stored.anomaly_id = Some(self.open(stored, occasion, opening()).await?),
             (Change::Continued, Some(id)) => {
                 let mut anomaly = self.anomaly(id).await?.anomaly;
-                anomaly.last_at = occasion.at;
+                anomaly.last_at = anomaly.last_at.max(occasion.at);
                 anomaly.points += 1;
-                anomaly.notice = anomaly.notice.max(self.notice_for(occasion.at));
-                self.db.save_anomaly(&anomaly).await?;
+                self.update(anomaly, opening().reading(occasion)).await?;
             }
             _ => {
                 self.follow_ending(stored, change, occasion.at).await?;
@@ -249,9 +303,14 @@ impl Ledger {
             drill_down: None,
             run_id: None,
             no_run: None,
+            latest: None,
+            ways: Vec::new(),
         };
         let id = self.db.add_anomaly(&anomaly, &explanation).await?;
         self.note_at(id, occasion.at, EventKind::Opened, None, "Opened").await?;
+        if anomaly.notice == Notice::Due {
+            self.note_if_muted(id, series).await?;
+        }
         self.opened.push(id);
         Ok(id)
     }
@@ -280,12 +339,19 @@ impl Ledger {
     }
 
     /// Frees the series of an anomaly that is being closed by something other than a check.
-    pub async fn release(&mut self, anomaly: &Anomaly, until_healthy: bool) -> Result<()> {
+    pub async fn release(&mut self, anomaly: &Anomaly, closing: Closing) -> Result<()> {
         if let Some(mut series) = self.db.series(anomaly.series_id).await?
             && series.anomaly_id == Some(anomaly.id)
         {
             series.anomaly_id = None;
-            series.state.close(until_healthy);
+            series.state.close(closing == Closing::UntilHealthy);
+            if series.outcome == Outcome::Alerting {
+                (series.outcome, series.reason) = match closing {
+                    Closing::UntilHealthy | Closing::Unwatched => (Outcome::Alerting, None),
+                    Closing::Dismissed => (Outcome::Alerting, Some("Dismissed, not checked since".to_owned())),
+                    Closing::Accepted => (Outcome::Ok, Some("Accepted as the new normal".to_owned())),
+                };
+            }
             self.db.save_series(&[series]).await?;
         }
         Ok(())
@@ -293,7 +359,8 @@ impl Ledger {
 
     /// Resolves an anomaly whose monitor will not look at it again.
     pub async fn abandon(&mut self, mut anomaly: Anomaly, why: Resolution, actor: &str) -> Result<()> {
-        self.release(&anomaly, false).await?;
+        self.release(&anomaly, if why == Resolution::NewNormal { Closing::Accepted } else { Closing::Unwatched })
+            .await?;
         self.resolve(&mut anomaly, why, self.now, Some(actor)).await
     }
 

@@ -1,4 +1,5 @@
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use tidemark_core::{Ending, Explanation, RuleName, drill_down::DrillDown, named_enum, schema::Difference};
 
 use crate::{
@@ -36,6 +37,7 @@ named_enum! {
         SwitchedOff = "switched_off",
         Redefined = "redefined",
         Overtaken = "overtaken",
+        ReviewUndone = "review_undone",
     }
 }
 
@@ -58,7 +60,55 @@ named_enum! {
         History = "history",
         Due = "due",
         Given = "given",
+        /// It was announced, and has since alerted in a new way.
+        Changed = "changed",
     }
+}
+
+impl Notice {
+    pub fn is_given(self) -> bool {
+        self >= Self::Given
+    }
+}
+
+named_enum! {
+    /// How a value misses its range.
+    pub enum Way {
+        Above = "above",
+        Below = "below",
+        Empty = "empty",
+    }
+}
+
+impl Way {
+    fn of(value: f64, high: Option<f64>) -> Self {
+        match value {
+            _ if high.is_some_and(|high| value > high) => Self::Above,
+            0.0 => Self::Empty,
+            _ => Self::Below,
+        }
+    }
+
+    /// Adds an alerting value's way to those `seen` in its anomaly, and says whether it is news. Some rows after none
+    /// are not.
+    pub fn note(seen: &mut Vec<Self>, value: f64, high: Option<f64>) -> bool {
+        let way = Self::of(value, high);
+        let is_new = !seen.contains(&way) && !(way == Self::Below && seen.contains(&Self::Empty));
+        seen.extend(is_new.then_some(way));
+        is_new
+    }
+}
+
+/// What one check of an anomaly found.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub at: Timestamp,
+    pub headline: String,
+    pub summary: String,
+    pub value: Option<f64>,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    pub sync: Option<SyncId>,
 }
 
 named_enum! {
@@ -73,7 +123,7 @@ named_enum! {
 }
 
 stored_by_name!(NoRun, Status, Resolution, Notice, RuleName);
-stored_as_json!(DrillDown);
+stored_as_json!(DrillDown, Reading, Vec<Way>);
 
 record! {
     /// The time and figures are those of its first point.
@@ -104,6 +154,39 @@ record! {
         pub drill_down: Option<DrillDown>,
         pub run_id: Option<RunId>,
         pub no_run: Option<NoRun>,
+        /// Its newest check, once that is not the first.
+        pub latest: Option<Reading>,
+        /// Those that its checks have alerted in. Empty while it has had one check.
+        pub ways: Vec<Way>,
+    }
+}
+
+impl Anomaly {
+    pub fn first(&self) -> Reading {
+        let Self { at, value, low, high, sync_id: sync, .. } = *self;
+        Reading { at, headline: self.headline.clone(), summary: self.summary.clone(), value, low, high, sync }
+    }
+
+    /// What it is known by. That is its first check, except for Freshness and Failures, whose figures are running
+    /// totals that each check outdates.
+    pub fn leading(&self) -> Reading {
+        self.latest.clone().filter(|_| self.rule.is_none()).unwrap_or_else(|| self.first())
+    }
+
+    /// The newest check, where [`Self::leading`] is not that already.
+    pub fn later(&self) -> Option<&Reading> {
+        self.latest.as_ref().filter(|_| self.rule.is_some())
+    }
+
+    /// Takes in a further check, and says whether it alerts in a new way.
+    pub fn update(&mut self, latest: Reading) -> bool {
+        if let (Some(first), []) = (self.value.filter(|_| self.rule.is_some()), &self.ways[..]) {
+            Way::note(&mut self.ways, first, self.high);
+        }
+        let value = latest.value.filter(|_| self.rule.is_some());
+        let is_new = value.is_some_and(|value| Way::note(&mut self.ways, value, latest.high));
+        self.latest = Some(latest);
+        is_new
     }
 }
 
@@ -230,10 +313,22 @@ impl Db {
         self.one(&sql, params![series, summary]).await
     }
 
-    /// Open, with a recent point, and told to nobody yet. Oldest first.
+    /// The sync behind a Failures anomaly's check at this time.
+    pub async fn failed_sync_at(&mut self, connection: ConnectionId, at: Timestamp) -> Result<Option<SyncId>> {
+        let sql = "SELECT MAX(id) FROM syncs WHERE connection_id = $1 AND finished_at = $2 AND status = 'failed'";
+        self.one(sql, params![connection, at]).await
+    }
+
+    /// Those of a series that began at `from` or later, oldest first.
+    pub async fn anomalies_of_series(&mut self, series: SeriesId, from: Timestamp) -> Result<Vec<Anomaly>> {
+        self.select("anomalies", "WHERE series_id = $1 AND at + 0 >= $2 ORDER BY at, id", params![series, from]).await
+    }
+
+    /// Unresolved, with a recent point, and with something that nobody has been told yet. Oldest first.
     pub async fn unannounced_anomalies(&mut self, environment: EnvironmentId) -> Result<Vec<NamedAnomaly>> {
-        let rest = "WHERE t.environment_id = $1 AND t.notice = 'due' AND t.status = 'open' ORDER BY t.id";
-        self.named_anomalies(rest, params![environment]).await
+        let rest =
+            format!("WHERE t.environment_id = $1 AND t.notice IN ('due', 'changed') AND {UNRESOLVED} ORDER BY t.id");
+        self.named_anomalies(&rest, params![environment]).await
     }
 
     pub(crate) async fn named_anomalies(

@@ -1,8 +1,9 @@
 //! The organization's budget, and what is spent of it in each month.
 
+use jiff::Timestamp;
 use tidemark_core::named_enum;
 
-use crate::{Db, EnvironmentId, Monitor, Result};
+use crate::{Db, EnvironmentId, Monitor, Result, record::Record};
 
 named_enum! {
     /// Says what a use's subject is the id of.
@@ -64,6 +65,22 @@ impl Db {
     /// Largest first.
     pub async fn credit_uses(&mut self, month: &str) -> Result<Vec<CreditUse>> {
         self.select("credit_uses", "WHERE month = $1 AND times > 0 ORDER BY credits DESC, name", params![month]).await
+    }
+
+    /// Whether a check is under way, which gives its credit back if it reaches no warehouse.
+    pub async fn has_checks_under_way(&mut self, now: Timestamp) -> Result<bool> {
+        self.one("SELECT EXISTS (SELECT 1 FROM jobs WHERE kind = 'check' AND held_until >= $1)", params![now]).await
+    }
+
+    /// The custom monitors that are switched on and whose warehouse was deleted, each with that warehouse's name.
+    pub async fn monitors_without_warehouse(&mut self, environment: EnvironmentId) -> Result<Vec<(Monitor, String)>> {
+        let sql = format!(
+            "SELECT {}, w.name FROM warehouses w CROSS JOIN custom_monitors c JOIN monitors t ON t.id = c.id
+             WHERE w.environment_id = $1 AND w.deleted AND t.enabled
+             AND (c.warehouse_id = w.id OR c.query_id IN (SELECT id FROM saved_queries WHERE warehouse_id = w.id))",
+            Monitor::columns("t")
+        );
+        self.all(&sql, params![environment]).await
     }
 
     /// The custom monitors that are switched on, and either paused or not.

@@ -59,6 +59,7 @@ impl Destination {
 pub enum Matter {
     Anomaly(AnomalyId),
     MonitorError(MonitorId),
+    MonitorPaused(MonitorId),
     WarehouseDown(WarehouseId),
 }
 
@@ -67,6 +68,7 @@ impl Matter {
         match self {
             Self::Anomaly(id) => ("anomaly", id.0),
             Self::MonitorError(id) => ("monitor_error", id.0),
+            Self::MonitorPaused(id) => ("monitor_paused", id.0),
             Self::WarehouseDown(id) => ("warehouse_down", id.0),
         }
     }
@@ -102,6 +104,19 @@ impl Db {
         let (matter, subject) = matter.key();
         let sql = "INSERT INTO listeners SELECT $1, $2, id, $4 FROM destinations WHERE id = $3 ON CONFLICT DO NOTHING";
         Ok(self.run(sql, params![matter, subject, destination, now]).await? > 0)
+    }
+
+    pub async fn listeners(&mut self, matter: Matter) -> Result<Vec<DestinationId>> {
+        let (matter, subject) = matter.key();
+        let sql = "SELECT destination_id FROM listeners WHERE matter = $1 AND subject = $2";
+        self.all(sql, params![matter, subject]).await
+    }
+
+    /// Who has been told that which of the environment's monitors is paused.
+    pub async fn pause_listeners(&mut self, environment: EnvironmentId) -> Result<Vec<(MonitorId, DestinationId)>> {
+        let sql = "SELECT l.subject, l.destination_id FROM listeners l JOIN destinations d ON d.id = l.destination_id
+                   WHERE l.matter = 'monitor_paused' AND d.environment_id = $1";
+        self.all(sql, params![environment]).await
     }
 
     /// Removes and returns those who were told by `told_by`.

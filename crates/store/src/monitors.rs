@@ -1,5 +1,5 @@
 use jiff::Timestamp;
-use tidemark_core::{Sensitivity, named_enum};
+use tidemark_core::{Sensitivity, named_enum, words::Unit};
 
 use crate::{ConnectionId, Db, DestinationIds, EnvironmentId, MonitorId, PipelineId, Result};
 
@@ -16,6 +16,16 @@ named_enum! {
     }
 }
 stored_by_name!(MonitorKind);
+
+impl MonitorKind {
+    pub fn unit(self) -> Unit {
+        match self {
+            Self::Freshness | Self::Duration => Unit::Seconds,
+            Self::Volume | Self::Failures | Self::RejectedRecords | Self::SchemaChanges => Unit::Count,
+            Self::Custom => Unit::Number,
+        }
+    }
+}
 
 record! {
     pub struct Monitor {

@@ -12,6 +12,10 @@ named_enum! {
         Alerting = "alerting",
         Error = "error",
         Paused = "paused",
+        /// No report has included what it checks.
+        NotReported = "not_reported",
+        /// Of a standing: a last check alerted, though no anomaly is unresolved.
+        Unhealthy = "unhealthy",
     }
 }
 stored_by_name!(Outcome);

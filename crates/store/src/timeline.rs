@@ -6,8 +6,10 @@ use crate::{AnomalyId, Db, EventId, Result};
 named_enum! {
     pub enum EventKind {
         Opened = "opened",
+        Changed = "changed",
         Resolved = "resolved",
         Review = "review",
+        Mute = "mute",
         Comment = "comment",
         Run = "run",
         Delivered = "delivered",

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tidemark_core::drill_down::DrillDown;
 use tidemark_service::{
     AnomalyQuery, Error, Review, Service,
-    store::{AnomalyId, NamedAnomaly, NoRun, Resolution, Right, RunId, RunStatus, Status},
+    store::{AnomalyId, NamedAnomaly, NoRun, Reading, Resolution, Right, RunId, RunStatus, Status},
 };
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -36,6 +36,8 @@ pub struct Anomaly {
     /// How many checks it has gathered.
     points: i64,
     last_at: Timestamp,
+    /// Its newest check, once that is not the first.
+    latest: Option<Latest>,
     acknowledged_by: Option<String>,
     ended_at: Option<Timestamp>,
     ending: Option<Resolution>,
@@ -44,6 +46,23 @@ pub struct Anomaly {
     /// Why its monitor's pipeline was not started.
     no_run: Option<NoRun>,
     url: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = LatestCheck)]
+struct Latest {
+    at: Timestamp,
+    value: Option<f64>,
+    low: Option<f64>,
+    high: Option<f64>,
+    headline: String,
+    explanation: String,
+}
+
+impl From<Reading> for Latest {
+    fn from(Reading { at, headline, summary, value, low, high, .. }: Reading) -> Self {
+        Self { at, value, low, high, headline, explanation: summary }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -75,6 +94,7 @@ impl Anomaly {
             explanation: anomaly.summary,
             points: anomaly.points,
             last_at: anomaly.last_at,
+            latest: anomaly.latest.map(Latest::from),
             acknowledged_by: anomaly.acknowledged_by,
             ended_at: anomaly.ended_at,
             ending: anomaly.ending,

@@ -3,8 +3,8 @@
 use leptos::prelude::*;
 use tidemark_core::words;
 use tidemark_service::{
-    ChartedAnomaly, Error, MuteTarget, Review,
-    store::{AnomalyId, Right, Status},
+    ChartedAnomaly, Error, MuteTarget, Review, resolution_words,
+    store::{Anomaly, AnomalyId, Right, Status},
 };
 
 use crate::{
@@ -51,19 +51,28 @@ pub async fn review(visit: Visit, form: Fields) -> PageResult {
     if form.has("mute") {
         let request = MuteRequest::read(&form)?;
         let target = MuteTarget::Anomalies { ids, all_connections: request.all_connections };
-        visit.service().mute(visit.access(), target, request.span).await?;
-        return visit.back(&form, &request.notice());
+        let outcomes = visit.service().mute(visit.access(), target, request.span).await?;
+        return visit.back(&form, &request.notice(&visit, &outcomes));
     }
     let review = form.required("review")?;
     let reviewed = visit.service().review(visit.access(), &ids, review).await?;
+    visit.back(&form, &notice(review, &reviewed, ids.len()))
+}
+
+fn notice(review: Review, reviewed: &[Anomaly], ticked: usize) -> String {
     let done = match review {
         Review::Acknowledge => "Acknowledged",
         Review::Dismiss => "Marked as not an anomaly",
         Review::NewNormal => "Accepted as the new normal",
         Review::Undo => "Undone",
     };
-    match ids.len() {
-        1 => visit.back(&form, &format!("{done}.")),
-        ticked => visit.back(&form, &format!("{done}: {reviewed} of {} ticked.", words::number(ticked as f64))),
+    let closed: Vec<_> = reviewed.iter().filter(|_| review == Review::Undo).filter_map(|each| each.ending).collect();
+    let [count, of] = [reviewed.len(), ticked].map(|count| words::number(count as f64));
+    match (ticked, &closed[..]) {
+        (1, [why]) => format!("The review is taken back, but the anomaly stays closed: {}.", resolution_words(*why)),
+        (1, _) => format!("{done}."),
+        (_, []) => format!("{done}: {count} of {of} ticked."),
+        (_, [_]) => format!("{done}: {count} of {of} ticked. 1 stays closed, as it is over."),
+        _ => format!("{done}: {count} of {of} ticked. {} stay closed, as they are over.", closed.len()),
     }
 }

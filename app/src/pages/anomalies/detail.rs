@@ -2,15 +2,18 @@
 
 use axum::{http::header, response::IntoResponse};
 use leptos::prelude::*;
-use tidemark_core::{Explanation, words};
+use tidemark_core::{
+    Explanation,
+    words::{self, Figures},
+};
 use tidemark_service::{
-    AnomalyDetail, Chart, Unit, no_run_words,
-    store::{Anomaly, AnomalyId, NamedAnomaly, Notice, Right, RunStatus, StoredSync},
+    AnomalyDetail, Chart, no_run_words,
+    store::{Anomaly, AnomalyId, Event, EventKind, NamedAnomaly, Notice, Reading, Right, RunStatus, StoredSync},
 };
 
 use super::{actions, anomaly_path, row::meta, timeline};
 use crate::{
-    charts::{self, Size, figure, range_words},
+    charts::{self, Size},
     pages::{
         connections::connection_path,
         monitors::mute_banner,
@@ -22,7 +25,7 @@ use crate::{
 
 pub async fn page(visit: Visit) -> PageResult {
     let detail = visit.service().anomaly_detail(visit.access(), visit.id()?).await?;
-    let title = detail.charted.found.anomaly.headline.clone();
+    let title = detail.charted.found.anomaly.leading().headline;
     visit.page(Section::Anomalies, &title, move |visit| content(visit, &detail)).await
 }
 
@@ -35,7 +38,7 @@ pub async fn points(visit: Visit) -> PageResult {
 }
 
 fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
-    let AnomalyDetail { charted, explanation, sql, sync, timeline } = detail;
+    let AnomalyDetail { charted, explanation, sql, sync, latest_sync, timeline } = detail;
     let NamedAnomaly { anomaly, .. } = &charted.found;
     let chart = (charted.chart != Chart::Nothing).then(|| {
         view! {
@@ -46,9 +49,12 @@ fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
         }
     });
     view! {
-        {page_header(Some(("Anomalies", visit.path(Section::Anomalies.path()))), &anomaly.headline, ())}
+        <div id="headline" data-live>
+            {page_header(Some(("Anomalies", visit.path(Section::Anomalies.path()))), &anomaly.leading().headline, ())}
+        </div>
         <div id="standing" class="flow" data-live>
-            <div class="toolbar">{meta(visit, &charted.found)} {actions::buttons(visit, charted)}</div>
+            {anomaly.later().map(|latest| view! { <p data-testid="latest">"Latest: " {latest.headline.clone()}</p> })}
+            <div class="toolbar">{meta(visit, charted)} {actions::buttons(visit, charted)}</div>
             {missing_right(visit.lacks(Right::Review))}
             {mute_banner(visit, charted.mute)}
             {chart}
@@ -56,23 +62,33 @@ fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
         <div class="columns">
             <div class="flow">
                 {anomaly.drill_down.as_ref().map(|found| super::drill_down::card(visit, found))}
-                {working(visit, anomaly.id, explanation)}
+                <div id="latest-sync" class="flow" data-live>
+                    {latest_sync.as_ref().map(|sync| sync_card(visit, "The latest sync", &charted.found, sync))}
+                </div>
+                {working(visit, anomaly, explanation)}
                 {sql.clone().map(|sql| card("The SQL behind it", (), view! { <div class="padded">{copyable(sql)}</div> }))}
-                {sync.as_ref().map(|sync| sync_card(visit, &charted.found, sync))}
+                {sync.as_ref().map(|sync| sync_card(visit, "The sync behind it", &charted.found, sync))}
             </div>
-            <div class="flow"><div id="run" class="flow" data-live>{run_card(visit, &charted.found)}</div> {timeline::card(visit, anomaly.id, timeline)}</div>
+            <div class="flow"><div id="run" class="flow" data-live>{run_card(visit, &charted.found, timeline)}</div> {timeline::card(visit, anomaly.id, timeline)}</div>
         </div>
     }
     .into_any()
 }
 
 fn figures(visit: &Visit, found: &NamedAnomaly) -> AnyView {
-    let (anomaly, unit) = (&found.anomaly, Unit::of(found.kind));
+    let (anomaly, unit) = (&found.anomaly, found.kind.unit());
     let lasted = anomaly.ended_at.unwrap_or(visit.now()).duration_since(anomaly.at).as_secs_f64();
+    let written = |Reading { value, low, high, .. }: &Reading| Figures::new(*value, *low, *high, unit);
+    let first = written(&anomaly.first());
+    let latest = anomaly.latest.as_ref().map(written);
+    let later_range = latest.as_ref().and_then(Figures::range).filter(|range| Some(range) != first.range().as_ref());
     let all = [
-        ("Value", anomaly.value.map(|value| figure(value, unit).into_any())),
-        ("Expected", range_words(anomaly.low, anomaly.high, unit).map(IntoAny::into_any)),
+        (if latest.is_some() { "First value" } else { "Value" }, first.value.clone().map(IntoAny::into_any)),
+        ("Expected", first.range().map(IntoAny::into_any)),
+        ("Latest value", latest.and_then(|latest| latest.value).map(IntoAny::into_any)),
+        ("Latest expected", later_range.map(IntoAny::into_any)),
         ("Began", Some(moment(visit, anomaly.at))),
+        ("Latest check", anomaly.latest.as_ref().map(|latest| moment(visit, latest.at))),
         (
             "Lasted",
             (anomaly.lasting && lasted >= 60.0).then(|| words::duration((lasted / 60.0).round() * 60.0).into_any()),
@@ -83,9 +99,9 @@ fn figures(visit: &Visit, found: &NamedAnomaly) -> AnyView {
     view! { <dl class="figures">{all.into_iter().filter_map(figure).collect_view()}</dl> }.into_any()
 }
 
-fn working(visit: &Visit, id: AnomalyId, Explanation { summary, steps, basis }: &Explanation) -> AnyView {
+fn working(visit: &Visit, anomaly: &Anomaly, Explanation { summary, steps, basis }: &Explanation) -> AnyView {
     let download = (!basis.rows.is_empty()).then(|| {
-        let href = format!("{}/points.csv", anomaly_path(visit, id));
+        let href = format!("{}/points.csv", anomaly_path(visit, anomaly.id));
         view! { <a class="button small" href=href download>{Icon::Download.view()} "Points as CSV"</a> }
     });
     let steps = steps.iter().map(|step| {
@@ -102,10 +118,10 @@ fn working(visit: &Visit, id: AnomalyId, Explanation { summary, steps, basis }: 
         <p class="padded">{summary.clone()}</p>
         {(!steps.is_empty()).then(|| table("The working", &["Step", "#Figure", "How"], steps))}
     };
-    card("The working", download, content)
+    card(if anomaly.latest.is_some() { "The working of its first check" } else { "The working" }, download, content)
 }
 
-fn run_card(visit: &Visit, NamedAnomaly { anomaly, run, .. }: &NamedAnomaly) -> Option<AnyView> {
+fn run_card(visit: &Visit, NamedAnomaly { anomaly, run, .. }: &NamedAnomaly, timeline: &[Event]) -> Option<AnyView> {
     let (status, words) = match (run, anomaly.no_run) {
         (Some(run), _) => {
             let what = if run.status == RunStatus::Refused { "The start was refused: " } else { "Started " };
@@ -116,13 +132,16 @@ fn run_card(visit: &Visit, NamedAnomaly { anomaly, run, .. }: &NamedAnomaly) -> 
             )
         }
         (None, Some(reason)) => (None, format!("No run was started: {}.", no_run_words(reason)).into_any()),
-        (None, None) => return unannounced_card(anomaly),
+        (None, None) => return unannounced_card(anomaly, timeline),
     };
     Some(card("Pipeline", status, view! { <div class="padded" data-testid="anomaly-run">{words}</div> }))
 }
 
-fn unannounced_card(anomaly: &Anomaly) -> Option<AnyView> {
+fn unannounced_card(anomaly: &Anomaly, timeline: &[Event]) -> Option<AnyView> {
+    // One that Undo reopened is due to be announced for a second time.
+    let was_sent = timeline.iter().any(|event| matches!(event.kind, EventKind::Delivered | EventKind::Undelivered));
     let why = match anomaly.notice {
+        _ if was_sent => return None,
         Notice::History => "it was more than a day old when it was reported",
         Notice::Due if !anomaly.status.is_unresolved() => "it was over before it could be announced",
         _ => return None,
@@ -130,7 +149,7 @@ fn unannounced_card(anomaly: &Anomaly) -> Option<AnyView> {
     Some(card("Not announced", (), view! { <p class="padded">"Nothing was sent or started: " {why} "."</p> }))
 }
 
-fn sync_card(visit: &Visit, found: &NamedAnomaly, StoredSync { report, .. }: &StoredSync) -> AnyView {
+fn sync_card(visit: &Visit, title: &str, found: &NamedAnomaly, StoredSync { report, .. }: &StoredSync) -> AnyView {
     let stream = report.streams.iter().find(|stream| Some(&stream.name) == found.stream.as_ref());
     let count = |count: i64| words::number(count as f64).into_any();
     let all = facts(vec![
@@ -146,5 +165,5 @@ fn sync_card(visit: &Visit, found: &NamedAnomaly, StoredSync { report, .. }: &St
             report.error.clone().map(|error| view! { <pre class="output" tabindex="0">{error}</pre> }.into_any()),
         ),
     ]);
-    card("The sync behind it", sync_badge(report.status), view! { <div class="padded">{all}</div> })
+    card(title, sync_badge(report.status), view! { <div class="padded">{all}</div> })
 }

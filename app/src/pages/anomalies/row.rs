@@ -4,14 +4,14 @@ use leptos::prelude::*;
 use tidemark_core::words;
 use tidemark_service::{
     ChartedAnomaly, resolution_words,
-    store::{AnomalyId, NamedAnomaly, Right, RunStatus, Status},
+    store::{AnomalyId, Right, RunStatus, Status},
 };
 
 use super::actions;
 use crate::{
     charts::{self, Size},
     pages::{connections::connection_path, monitors::monitor_path, pipelines::run_path},
-    ui::{link, relative, status_badge},
+    ui::{Icon, Tone, badge, link, moment, relative, status_badge},
     web::Visit,
 };
 
@@ -27,8 +27,9 @@ pub fn rows(visit: &Visit, anomalies: &[ChartedAnomaly], ticks: Option<&'static 
 
 fn row(visit: &Visit, charted: &ChartedAnomaly, ticks: Option<&'static str>) -> AnyView {
     let anomaly = &charted.found.anomaly;
+    let headline = anomaly.leading().headline;
     let tick = ticks.map(|form| {
-        let label = format!("Tick: {}", anomaly.headline);
+        let label = format!("Tick: {headline}");
         let disabled = !visit.access().can(Right::Review);
         view! { <input type="checkbox" name="id" value=anomaly.id.to_string() form=form aria-label=label disabled=disabled /> }
     });
@@ -36,8 +37,9 @@ fn row(visit: &Visit, charted: &ChartedAnomaly, ticks: Option<&'static str>) -> 
         <li data-testid="anomaly">
             {tick}
             <div class="about">
-                <a class="headline" href=anomaly_path(visit, anomaly.id)>{anomaly.headline.clone()}</a>
-                {meta(visit, &charted.found)}
+                <a class="headline" href=anomaly_path(visit, anomaly.id)>{headline}</a>
+                {anomaly.later().map(|latest| view! { <p class="muted" data-testid="latest">"Latest: " {latest.headline.clone()}</p> })}
+                {meta(visit, charted)}
                 {actions::buttons(visit, charted)}
             </div>
             <div class="picture">{charts::draw(&charted.chart, Size::Small, visit.zone(), Some(anomaly.at))}</div>
@@ -47,14 +49,16 @@ fn row(visit: &Visit, charted: &ChartedAnomaly, ticks: Option<&'static str>) -> 
 }
 
 /// The line under the headline.
-pub fn meta(visit: &Visit, found: &NamedAnomaly) -> AnyView {
+pub fn meta(visit: &Visit, ChartedAnomaly { found, mute, .. }: &ChartedAnomaly) -> AnyView {
     let anomaly = &found.anomaly;
     let progress = match (anomaly.status, anomaly.ending) {
         (Status::Acknowledged, _) => anomaly.acknowledged_by.as_ref().map(|who| format!("{who} is on it")),
         (Status::Resolved, Some(ending)) => Some(resolution_words(ending).to_owned()),
         _ => None,
     };
+    let mute = mute.filter(|_| anomaly.status.is_unresolved());
     let parts = [
+        mute.map(|mute| ("until ", moment(visit, mute.until)).into_any()),
         Some(link(monitor_path(visit, &found.monitor_slug), &found.monitor_name)),
         found.connection.as_ref().map(|name| link(connection_path(visit, name), name)),
         anomaly.drill_down.as_ref().and_then(|found| found.summary()).map(IntoAny::into_any),
@@ -66,7 +70,8 @@ pub fn meta(visit: &Visit, found: &NamedAnomaly) -> AnyView {
                 RunStatus::Refused => format!("could not start {}", run.pipeline),
                 RunStatus::Running => format!("{} is running", run.pipeline),
                 RunStatus::Failed => format!("{} failed", run.pipeline),
-                _ => format!("started {}", run.pipeline),
+                RunStatus::Cancelled => format!("{} was cancelled", run.pipeline),
+                RunStatus::Queued | RunStatus::Succeeded | RunStatus::Unknown => format!("started {}", run.pipeline),
             };
             link(run_path(visit, run.id), words)
         }),
@@ -74,6 +79,7 @@ pub fn meta(visit: &Visit, found: &NamedAnomaly) -> AnyView {
     view! {
         <p class="meta">
             {status_badge(anomaly.status)}
+            {mute.map(|_| badge(Tone::Quiet, Icon::Muted, "Muted"))}
             {parts.into_iter().flatten().map(|part| view! { <span class="part">{part}</span> }).collect_view()}
         </p>
     }

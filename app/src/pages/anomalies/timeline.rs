@@ -3,7 +3,7 @@ use tidemark_service::store::{AnomalyId, Event, EventKind, Right};
 
 use super::anomaly_path;
 use crate::{
-    ui::{self, Icon, relative},
+    ui::{self, Icon, moment},
     web::{Fields, PageResult, Visit},
 };
 
@@ -23,9 +23,10 @@ pub fn card(visit: &Visit, id: AnomalyId, events: &[Event]) -> AnyView {
 
 fn line(visit: &Visit, event: &Event) -> AnyView {
     let icon = match event.kind {
-        EventKind::Opened => Icon::Alert,
+        EventKind::Opened | EventKind::Changed => Icon::Alert,
         EventKind::Resolved => Icon::Check,
         EventKind::Review => Icon::Eye,
+        EventKind::Mute => Icon::Muted,
         EventKind::Comment => Icon::Comment,
         EventKind::Run => Icon::Play,
         EventKind::Delivered => Icon::Send,
@@ -36,7 +37,7 @@ fn line(visit: &Visit, event: &Event) -> AnyView {
             {icon.view()}
             <div>
                 <p>{event.text.clone()}</p>
-                <small>{event.actor.clone().unwrap_or("Tidemark".to_owned())} " · " {relative(visit, event.at)}</small>
+                <small>{event.actor.clone().unwrap_or("Tidemark".to_owned())} " · " {moment(visit, event.at)}</small>
             </div>
         </li>
     }

@@ -10,8 +10,8 @@ use crate::{
     charts::{self, Size, figure, range_words},
     pages::monitors::monitor_path,
     ui::{
-        Icon, Tone, action_form, badge, banner, card, hidden, moment, page_header, pager, shell::Section, state_badge,
-        sync_badge, table,
+        Icon, Tone, action_form, badge, banner, card, further_reason, hidden, moment, page_header, pager,
+        shell::Section, standing_badge, sync_badge, table,
     },
     web::{Fields, PageResult, Visit, segment},
 };
@@ -52,8 +52,8 @@ pub async fn page(visit: Visit) -> PageResult {
 fn monitor_tiles(visit: &Visit, ConnectionSummary { connection, monitors, .. }: &ConnectionSummary) -> AnyView {
     let tiles = monitors.iter().map(|(monitor, standing)| {
         let href = format!("{}?connection={}", monitor_path(visit, &monitor.slug), segment(&connection.name));
-        let state = standing.as_ref().map_or_else(|| badge(Tone::Quiet, Icon::Dashed, "Not reported"), |standing| state_badge(standing.state));
-        let reason = standing.as_ref().and_then(|standing| standing.reason.clone());
+        let state = standing.as_ref().map_or_else(|| badge(Tone::Quiet, Icon::Dashed, "Not reported"), standing_badge);
+        let reason = standing.as_ref().and_then(further_reason);
         view! { <a class="card tile" href=href><strong>{monitor.name.clone()}</strong> {state} <small>{reason}</small></a> }
     });
     view! { <div class="tiles">{tiles.collect_view()}</div> }.into_any()

@@ -1,12 +1,15 @@
 use leptos::prelude::*;
 use tidemark_core::words;
-use tidemark_service::{ConnectionSummary, MonitorState, store::ConnectionFilter};
+use tidemark_service::{
+    BuiltIn, ConnectionSummary, MonitorState, Standing,
+    store::{ConnectionFilter, Monitor},
+};
 
 use super::{connection_path, first_report};
 use crate::{
     charts::{self, Size},
     ui::{
-        Icon, badge, empty, hidden, link, page_header, pager, relative, shell::Section, state_badge, state_look,
+        Icon, Tone, badge, empty, hidden, link, page_header, pager, relative, shell::Section, state_badge, state_look,
         sync_badge, table, tabs,
     },
     web::{PageResult, Visit},
@@ -65,19 +68,11 @@ pub async fn page(visit: Visit) -> PageResult {
 
 fn row(visit: &Visit, summary: &ConnectionSummary) -> AnyView {
     let ConnectionSummary { connection, last_sync, recent_syncs, monitors } = summary;
-    let states: Vec<_> =
-        monitors.iter().filter_map(|(monitor, standing)| Some((monitor, standing.as_ref()?.state))).collect();
-    let (tone, icon) = state_look(MonitorState::Alerting);
-    let alerting = states.iter().filter(|(_, state)| *state == MonitorState::Alerting);
-    let mut badges: Vec<_> = alerting.map(|(monitor, _)| badge(tone, icon, &monitor.name)).collect();
-    if badges.is_empty() {
-        badges.extend(states.iter().map(|(_, state)| *state).min().map(state_badge));
-    }
     let report = last_sync.as_ref().map(|sync| &sync.report);
     view! {
         <tr>
             <th scope="row">{link(connection_path(visit, &connection.name), &connection.name)}</th>
-            <td><div class="row">{badges}</div></td>
+            <td><div class="row">{health(monitors)}</div></td>
             <td class="tight">
                 {report.map(|report| view! { <span class="meta">{sync_badge(report.status)} {relative(visit, report.finished_at)}</span> })}
             </td>
@@ -86,4 +81,34 @@ fn row(visit: &Visit, summary: &ConnectionSummary) -> AnyView {
         </tr>
     }
     .into_any()
+}
+
+/// Names each monitor that is not simply OK. The connection as a whole is OK or Learning only if none is worse.
+fn health(monitors: &[(Monitor, Option<Standing>)]) -> AnyView {
+    let checked: Vec<_> =
+        monitors.iter().filter_map(|(monitor, standing)| Some((monitor, standing.as_ref()?))).collect();
+    let marks = checked.iter().filter_map(|(Monitor { name, .. }, standing)| {
+        let (tone, icon) = state_look(standing.state);
+        match (standing.state, &standing.caveat) {
+            (MonitorState::Alerting, _) => Some(badge(tone, icon, name)),
+            (MonitorState::Muted, _) => Some(badge(tone, icon, format!("{name} muted"))),
+            (MonitorState::Ok, Some(caveat)) => Some(badge(Tone::Warn, Icon::Alert, format!("{name}: {caveat}"))),
+            _ => None,
+        }
+    });
+    let marks: Vec<_> = marks.collect();
+    if !marks.is_empty() {
+        return marks.into_any();
+    }
+    let being =
+        |state| checked.iter().filter(move |(_, standing)| standing.state == state).map(|(monitor, _)| *monitor);
+    let learning: Vec<_> = being(MonitorState::Learning).map(|monitor| monitor.name.as_str()).collect();
+    let has_learned =
+        being(MonitorState::Ok).any(|monitor| BuiltIn::of(monitor.kind).is_some_and(BuiltIn::judges_by_range));
+    if has_learned && !learning.is_empty() {
+        let note = view! { <span class="muted">"Still learning: " {learning.join(", ")}</span> };
+        return (state_badge(MonitorState::Ok), note).into_any();
+    }
+    let states = checked.iter().filter(|(_, standing)| standing.caveat.is_none()).map(|(_, standing)| standing.state);
+    states.min().map(state_badge).into_any()
 }

@@ -17,8 +17,8 @@ use super::{
 use crate::{
     pages::anomalies,
     ui::{
-        Icon, Tone, action_form, badge, capitalized, card, hidden, link, page_header, pager, relative, shell::Section,
-        state_badge, table,
+        Icon, Tone, action_form, badge, capitalized, card, further_reason, hidden, link, page_header, pager, relative,
+        shell::Section, standing_badge, table,
     },
     web::{Fields, PageResult, Visit, segment},
 };
@@ -146,9 +146,9 @@ fn header(visit: &Visit, subject: &Subject, title: &str) -> AnyView {
         <div id="standing" class="flow" data-live>
             <div class="toolbar">
                 <p class="meta">
-                    {standing.map(|standing| state_badge(standing.state))}
+                    {standing.map_or_else(|| badge(Tone::Quiet, Icon::Dashed, "Not reported"), standing_badge)}
                     {(connection.is_none() && !status.connections.is_empty()).then(|| view! { <span class="part">{counts(status)}</span> })}
-                    {standing.filter(|_| connection.is_some()).and_then(|standing| standing.reason.clone()).map(|why| view! { <span class="part">{why}</span> })}
+                    {standing.filter(|_| connection.is_some()).and_then(further_reason).map(|why| view! { <span class="part">{why}</span> })}
                 </p>
                 {mute_form(visit, &status.monitor.slug, connection.as_deref(), mute)}
             </div>
@@ -171,7 +171,7 @@ fn connections_card(visit: &Visit, subject: &Subject, shown: &[ConnectionStandin
         view! {
             <tr>
                 <th scope="row">{link(subject.path(visit, Some(&each.name)), &each.name)}</th>
-                <td>{state_badge(each.standing.state)}</td>
+                <td>{standing_badge(&each.standing)}</td>
                 <td class="muted wide">{reason(visit, &each.standing)}</td>
                 <td class="tight">{setting(each.overridden.enabled.is_some(), enabled.to_owned())}</td>
                 {built_in.has_sensitivity.then(|| view! { <td class="tight">{sensitivity}</td> })}

@@ -4,11 +4,13 @@ use tidemark_service::{BuiltIn, Chart, CustomSummary, MonitorState, MonitorStatu
 use super::{
     custom::{purpose, trend_words},
     monitor_path,
+    response::Responses,
 };
 use crate::{
     charts::{self, Size},
     ui::{
-        Icon, capitalized, card, empty, link_button, moment, page_header, pager, relative, shell::Section, state_badge,
+        Icon, capitalized, card, empty, further_reason, link_button, moment, page_header, pager, relative,
+        shell::Section, standing_badge,
     },
     web::{PageResult, Visit},
 };
@@ -40,13 +42,15 @@ pub async fn page(visit: Visit) -> PageResult {
     }));
     let (custom, built_in): (Vec<_>, Vec<_>) = shown.await?.into_iter().partition(|row| row.custom.is_some());
 
+    let responses = Responses::load(&visit).await?;
+
     let content = move |visit: &Visit| {
         let new = |primary| link_button(visit, Right::EditMonitors, monitor_path(visit, "new"), "New monitor", primary);
         let search = has_custom.then(|| {
             view! { <form class="filters" role="search">{visit.query().field("find", "Find a monitor").placeholder("Find a monitor").input("search")}</form> }
         });
         let custom = match (has_custom, custom.is_empty()) {
-            (true, false) => rows(visit, &custom),
+            (true, false) => rows(visit, &custom, &responses),
             (true, true) => view! { <p class="padded muted">"No custom monitor matches."</p> }.into_any(),
             (false, _) => {
                 let advice = view! { <p>"Watch any number in your warehouse, such as orders with no customer, or revenue today against usual."</p> {new(false)} };
@@ -56,7 +60,7 @@ pub async fn page(visit: Visit) -> PageResult {
         view! {
             {page_header(None, "Monitors", new(true))}
             <div id="monitors" class="flow" data-live>
-                {card("Built in", view! { <span class="muted">"On for every connection from its first report"</span> }, rows(visit, &built_in))}
+                {card("Built in", view! { <span class="muted">"On for every connection from its first report"</span> }, rows(visit, &built_in, &responses))}
                 {card("Custom", search, custom)}
                 {pager(visit, &visit.path(Section::Monitors.path()), next)}
             </div>
@@ -66,7 +70,7 @@ pub async fn page(visit: Visit) -> PageResult {
     visit.page(Section::Monitors, "Monitors", content).await
 }
 
-fn rows(visit: &Visit, monitors: &[Row]) -> AnyView {
+fn rows(visit: &Visit, monitors: &[Row], responses: &Responses) -> AnyView {
     let row = |Row { status, chart, custom }: &Row| {
         let MonitorStatus { monitor, standing, .. } = status;
         let built_in = BuiltIn::of(monitor.kind).map(|built_in| capitalized(built_in.alerts_when));
@@ -78,10 +82,11 @@ fn rows(visit: &Visit, monitors: &[Row]) -> AnyView {
                 <div class="about">
                     <a class="headline" href=monitor_path(visit, &monitor.slug)>{monitor.name.clone()}</a>
                     <p class="muted">{built_in.or(custom_purpose)}</p>
+                    {monitor.enabled.then(|| responses.gaps(visit, status))}
                 </div>
                 <div class="about">
                     <p class="meta">
-                        {state_badge(standing.state)}
+                        {standing_badge(standing)}
                         {custom.as_ref().and_then(|custom| custom.trend).map_or_else(|| counts(status).into_any(), trend_words)}
                     </p>
                     <p class="muted reason">{reason(visit, standing)}</p>
@@ -96,16 +101,21 @@ fn rows(visit: &Visit, monitors: &[Row]) -> AnyView {
 
 /// "1 alerting · 4 OK"
 pub fn counts(status: &MonitorStatus) -> String {
-    let count = |(state, count): (MonitorState, usize)| match state {
-        MonitorState::Ok => format!("{count} OK"),
-        _ => format!("{count} {}", state.label().to_lowercase()),
-    };
-    status.connections.clone().into_iter().map(count).collect::<Vec<_>>().join(" · ")
+    let mut parts = Vec::new();
+    for (state, &count) in &status.connections {
+        match state {
+            MonitorState::Ok => parts
+                .extend([(status.unhealthy, "not healthy".to_owned()), (count - status.unhealthy, "OK".to_owned())]),
+            _ => parts.push((count, state.label().to_lowercase())),
+        }
+    }
+    let parts = parts.into_iter().filter(|(count, _)| *count > 0);
+    parts.map(|(count, words)| format!("{count} {words}")).collect::<Vec<_>>().join(" · ")
 }
 
 pub fn reason(visit: &Visit, standing: &Standing) -> AnyView {
     match standing.mute.filter(|_| standing.state == MonitorState::Muted) {
         Some(mute) => ("Until ", moment(visit, mute.until)).into_any(),
-        None => standing.reason.clone().into_any(),
+        None => further_reason(standing).into_any(),
     }
 }

@@ -1,5 +1,5 @@
 use leptos::prelude::*;
-use tidemark_service::{Error, Mute, MuteSpan, MuteTarget, store::Right};
+use tidemark_service::{Error, Mute, MuteOutcome, MuteSpan, MuteTarget, store::Right};
 
 use super::monitor_path;
 use crate::{
@@ -23,8 +23,19 @@ impl MuteRequest {
         Ok(Self { span, all_connections: form.get("mute").ends_with(FOR_ALL) })
     }
 
-    pub fn notice(&self) -> String {
-        self.span.map_or("Unmuted.".to_owned(), |span| format!("Muted for {}.", span.label()))
+    pub fn notice(&self, visit: &Visit, outcomes: &[MuteOutcome]) -> String {
+        let changed: Vec<_> = outcomes.iter().filter(|outcome| outcome.changed).collect();
+        let done = match (self.span, &changed[..], outcomes) {
+            (Some(span), ..) => format!("Muted for {}.", span.label()),
+            (None, [], [only]) => format!("{} had no mute of its own.", only.scope),
+            (None, [], _) => "None of these had a mute of its own.".to_owned(),
+            (None, [only], _) => format!("Unmuted {}.", only.scope),
+            (None, several, _) => format!("Ended {} mutes.", several.len()),
+        };
+        let lasting = outcomes.iter().filter_map(|outcome| outcome.stays_muted.as_ref()).max_by_key(|(_, until)| until);
+        let Some((place, until)) = lasting else { return done };
+        let until = until.to_zoned(visit.zone().clone()).strftime("%-d %b, %H:%M");
+        format!("{done} It stays muted {place} until {until}.")
     }
 }
 
@@ -32,7 +43,12 @@ impl MuteRequest {
 pub fn mute_menu(visit: &Visit, connection: Option<&str>, mute: Option<Mute>) -> AnyView {
     if let Some(mute) = mute {
         let value = format!("{UNMUTE}{}", if mute.one_connection { "" } else { FOR_ALL });
-        return view! { <button name="mute" value=value>{Icon::Muted.view()} "Unmute"</button> }.into_any();
+        let label = match connection {
+            Some(name) if mute.one_connection => format!("Unmute on {name}"),
+            Some(_) => "Unmute on all connections".to_owned(),
+            None => "Unmute".to_owned(),
+        };
+        return view! { <button name="mute" value=value>{Icon::Muted.view()} {label}</button> }.into_any();
     }
     if !visit.access().can(Right::Review) {
         return view! { <button>"Mute"</button> }.into_any();
@@ -70,6 +86,6 @@ pub async fn mute(visit: Visit, form: Fields) -> PageResult {
     let request = MuteRequest::read(&form)?;
     let connection = form.given("connection").filter(|_| !request.all_connections).map(str::to_owned);
     let target = MuteTarget::Monitor { slug: visit.param("slug").to_owned(), connection };
-    visit.service().mute(visit.access(), target, request.span).await?;
-    visit.back(&form, &request.notice())
+    let outcomes = visit.service().mute(visit.access(), target, request.span).await?;
+    visit.back(&form, &request.notice(&visit, &outcomes))
 }

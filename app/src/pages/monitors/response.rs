@@ -1,8 +1,9 @@
 //! The end of both monitor forms: whom to tell, and which pipeline to start.
 
 use leptos::prelude::*;
+use tidemark_core::words;
 use tidemark_service::{
-    DestinationChoice, DestinationInput, Error, PipelineChoice,
+    DestinationChoice, DestinationInput, Error, MonitorStatus, PipelineChoice,
     store::{Destination, DestinationId, DestinationKind, Monitor, MonitorKind, PipelineId, Right},
 };
 
@@ -12,7 +13,7 @@ use crate::{
         pipelines::pipeline_path,
         settings::destinations::{kind_choices, ticked, ticks, with_ticks},
     },
-    ui::{choice, link, missing_right},
+    ui::{Icon, Tone, badge, choice, link, missing_right},
     web::{Fields, Visit},
 };
 
@@ -49,6 +50,30 @@ impl Responses {
         let names: Vec<_> =
             self.destinations.iter().filter(|each| ids.contains(&each.id)).map(Destination::label).collect();
         if names.is_empty() { "Nobody".to_owned() } else { names.join(", ") }
+    }
+
+    /// Whether any of these still exists.
+    pub fn reach_anyone(&self, ids: &[DestinationId]) -> bool {
+        self.destinations.iter().any(|each| ids.contains(&each.id))
+    }
+
+    /// Marks a monitor whose alerts would reach nobody, or start nothing.
+    pub fn gaps(&self, visit: &Visit, MonitorStatus { monitor, own_destinations, .. }: &MonitorStatus) -> AnyView {
+        let told = monitor.destinations.as_ref().unwrap_or(&visit.access().environment().destinations);
+        let reached = own_destinations.iter().filter(|own| self.reach_anyone(own)).count();
+        let untold = match (self.reach_anyone(told), reached, own_destinations.len() - reached) {
+            (true, _, 0) => None,
+            (true, _, silent) => Some(format!("Tells nobody on {}", words::count(silent as f64, "connection"))),
+            (false, 0, _) => Some("Tells nobody".to_owned()),
+            (false, ..) => Some(format!("Tells nobody, except on {}", words::count(reached as f64, "connection"))),
+        };
+        let gone = self.pipeline_of(monitor).filter(|(.., deployed)| !deployed);
+        let marks = [
+            untold.map(|words| view! { <span class="tag">{words}</span> }.into_any()),
+            gone.map(|(_, name, _)| badge(Tone::Warn, Icon::Alert, format!("{name} is no longer deployed"))),
+        ];
+        let marks: Vec<_> = marks.into_iter().flatten().collect();
+        (!marks.is_empty()).then(|| view! { <p class="row" data-testid="gaps">{marks}</p> }).into_any()
     }
 
     pub fn pipeline_link(&self, visit: &Visit, monitor: &Monitor) -> Option<AnyView> {

@@ -125,10 +125,12 @@ impl Alert {
     pub(crate) fn body(&self, message: &Message) -> Value {
         let first = message.items.first();
         let (event, word) = match first.map(|item| item.event).unwrap_or_default() {
-            Event::Opened => ("metric_alert", "flagged"),
+            Event::Opened | Event::Changed => ("metric_alert", "flagged"),
             Event::Ended => ("metric_resolved", "resolved"),
             Event::Error => ("metric_error", "failed"),
             Event::ErrorEnded => ("metric_recovered", "recovered"),
+            Event::Paused => ("metric_error", "paused"),
+            Event::Resumed => ("metric_recovered", "resumed"),
             Event::Test => ("test", "tested"),
         };
         let named = |(name, change): &(String, Option<f64>)| match change {
@@ -141,7 +143,7 @@ impl Alert {
             "event": event,
             "schedule": "post_sync",
             "sources": self.sources,
-            "error": first.filter(|item| item.event == Event::Error).map(|item| &item.detail),
+            "error": first.filter(|_| event == "metric_error").map(|item| &item.detail),
             "duration_seconds": null,
             "rows_loaded": null,
             "dashboard_url": first.filter(|_| count == 1).map_or(&message.url, |only| &only.url),

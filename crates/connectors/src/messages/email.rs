@@ -80,9 +80,9 @@ pub fn html(message: &Message) -> String {
 
 fn card(message: &Message, item: &Item) -> String {
     let colour = match item.event {
-        Event::Opened => "#bf2a2a",
-        Event::Error => "#8a5600",
-        Event::Ended | Event::ErrorEnded => "#16703f",
+        Event::Opened | Event::Changed => "#bf2a2a",
+        Event::Error | Event::Paused => "#8a5600",
+        Event::Ended | Event::ErrorEnded | Event::Resumed => "#16703f",
         Event::Test => "#0b6e8a",
     };
     let label = item.event.label();

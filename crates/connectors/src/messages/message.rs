@@ -2,16 +2,24 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
-use tidemark_core::{drill_down::DrillDown, named_enum, words};
+use tidemark_core::{
+    drill_down::DrillDown,
+    named_enum,
+    words::{self, Figures, Unit},
+};
 
 named_enum! {
     #[derive(Default)]
     pub enum Event {
         #[default]
         Opened = "anomaly.opened",
+        /// It alerts in a new way.
+        Changed = "anomaly.changed",
         Ended = "anomaly.resolved",
         Error = "monitor.error",
         ErrorEnded = "monitor.recovered",
+        Paused = "monitor.paused",
+        Resumed = "monitor.resumed",
         Test = "test",
     }
 }
@@ -20,17 +28,20 @@ impl Event {
     pub(super) fn label(self) -> &'static str {
         match self {
             Self::Opened => "Anomaly",
+            Self::Changed => "Changed",
             Self::Ended => "Resolved",
             Self::Error => "Error",
             Self::ErrorEnded => "Recovered",
+            Self::Paused => "Paused",
+            Self::Resumed => "Resumed",
             Self::Test => "Test",
         }
     }
 
     pub(super) fn link_label(self) -> &'static str {
         match self {
-            Self::Opened | Self::Ended => "Open the anomaly",
-            Self::Error | Self::ErrorEnded => "Open the monitor",
+            Self::Opened | Self::Changed | Self::Ended => "Open the anomaly",
+            Self::Error | Self::ErrorEnded | Self::Paused | Self::Resumed => "Open the monitor",
             Self::Test => "Open Tidemark",
         }
     }
@@ -38,9 +49,12 @@ impl Event {
     fn counted(self, count: usize) -> String {
         let (one, many) = match self {
             Self::Opened => ("new anomaly", "new anomalies"),
+            Self::Changed => ("anomaly changed", "anomalies changed"),
             Self::Ended => ("anomaly resolved", "anomalies resolved"),
             Self::Error => ("monitor in error", "monitors in error"),
             Self::ErrorEnded => ("monitor recovered", "monitors recovered"),
+            Self::Paused => ("monitor paused", "monitors paused"),
+            Self::Resumed => ("monitor resumed", "monitors resumed"),
             Self::Test => ("test", "tests"),
         };
         format!("{} {}", words::number(count as f64), if count == 1 { one } else { many })
@@ -82,45 +96,29 @@ impl Item {
     /// The headline, which must not read like a new fault when one has ended.
     pub(super) fn title(&self) -> String {
         match self.event {
-            Event::Ended | Event::ErrorEnded => format!("{}: {}", self.event.label(), self.headline),
-            Event::Opened | Event::Error | Event::Test => self.headline.clone(),
+            Event::Changed | Event::Ended | Event::ErrorEnded => format!("{}: {}", self.event.label(), self.headline),
+            Event::Opened | Event::Error | Event::Paused | Event::Resumed | Event::Test => self.headline.clone(),
         }
     }
 
     /// The value, the range and the drill-down, each under its label.
     pub(super) fn facts(&self) -> Vec<(&'static str, String)> {
-        let [value, low, high] = self.figures();
-        let range = match (low, high) {
-            (Some(low), Some(high)) if low == high => Some(low),
-            (Some(low), Some(high)) => Some(format!("{low} to {high}")),
-            (Some(low), None) => Some(format!("at least {low}")),
-            (None, Some(high)) => Some(format!("at most {high}")),
-            (None, None) => None,
-        };
+        let figures = Figures::new(self.value, self.low, self.high, self.unit());
         let facts = [
-            (if self.event == Event::Ended { "Value was" } else { "Value" }, value),
-            ("Expected", range),
+            (if self.event == Event::Ended { "Value was" } else { "Value" }, figures.value.clone()),
+            ("Expected", figures.range()),
             ("Drill-down", self.drill_down.as_ref().and_then(DrillDown::summary)),
         ];
         facts.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
     }
 
-    /// The value, low and high in the unit of the built-in monitor that the slug names, if it names one.
-    fn figures(&self) -> [Option<String>; 3] {
-        // Whole records, but never rounded onto the value that lies outside them.
-        let whole = |edge: f64, inwards: fn(f64) -> f64| {
-            if Some(edge.round()) == self.value { inwards(edge) } else { edge.round() }
-        };
-        let (low, high, write): (_, _, fn(f64) -> String) = match self.monitor.as_deref() {
-            Some("freshness" | "duration") => (self.low.filter(|low| *low > 0.0), self.high, words::duration),
-            Some("volume" | "rejected-records") => (
-                self.low.map(|low| whole(low, f64::ceil)),
-                self.high.map(|high| whole(high, f64::floor)),
-                words::number,
-            ),
-            _ => (self.low, self.high, words::number),
-        };
-        [self.value, low, high].map(|figure| figure.map(write))
+    /// That of the built-in monitor that the slug names, if it names one.
+    fn unit(&self) -> Unit {
+        match self.monitor.as_deref() {
+            Some("freshness" | "duration") => Unit::Seconds,
+            Some("volume" | "rejected-records") => Unit::Count,
+            _ => Unit::Number,
+        }
     }
 }
 
@@ -155,7 +153,7 @@ impl Message {
     /// The first items, and "and 175 more" if there are others. What is wrong now comes before what has ended.
     pub(super) fn first(&self, most: usize) -> (Vec<&Item>, Option<String>) {
         let mut items: Vec<_> = self.items.iter().collect();
-        items.sort_by_key(|item| matches!(item.event, Event::Ended | Event::ErrorEnded));
+        items.sort_by_key(|item| matches!(item.event, Event::Ended | Event::ErrorEnded | Event::Resumed));
         items.truncate(most);
         let others = self.items.len() - items.len();
         (items, (others > 0).then(|| format!("and {} more", words::number(others as f64))))

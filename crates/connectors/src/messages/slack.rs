@@ -107,9 +107,9 @@ fn describe(message: &Message, item: &Item, detail_limit: usize) -> Vec<Value> {
 
 fn sign(event: Event) -> char {
     match event {
-        Event::Opened => '🔴',
-        Event::Error => '🟠',
-        Event::Ended | Event::ErrorEnded => '🟢',
+        Event::Opened | Event::Changed => '🔴',
+        Event::Error | Event::Paused => '🟠',
+        Event::Ended | Event::ErrorEnded | Event::Resumed => '🟢',
         Event::Test => '🔵',
     }
 }

@@ -49,7 +49,7 @@ pub(super) async fn send(
 }
 
 pub(super) fn body(message: &Message) -> Value {
-    let list = |events: [Event; 2], entry: fn(&Item) -> Value| -> Vec<Value> {
+    let list = |events: &[Event], entry: fn(&Item) -> Value| -> Vec<Value> {
         message.items.iter().filter(|item| events.contains(&item.event)).map(entry).collect()
     };
     let kind = message.items.first().filter(|_| !message.digest).map_or("digest", |item| item.event.as_str());
@@ -60,8 +60,8 @@ pub(super) fn body(message: &Message) -> Value {
             "environment": message.environment,
             "title": message.title(),
             "url": message.url,
-            "anomalies": list([Event::Opened, Event::Ended], anomaly),
-            "monitors": list([Event::Error, Event::ErrorEnded], monitor),
+            "anomalies": list(&[Event::Opened, Event::Changed, Event::Ended], anomaly),
+            "monitors": list(&[Event::Error, Event::ErrorEnded, Event::Paused, Event::Resumed], monitor),
         },
     })
 }
@@ -94,7 +94,7 @@ fn monitor(item: &Item) -> Value {
         "monitor_name": item.monitor_name,
         "at": item.at,
         "headline": item.headline,
-        "error": (item.event == Event::Error).then_some(&item.detail),
+        "error": matches!(item.event, Event::Error | Event::Paused).then_some(&item.detail),
         "url": item.url,
     })
 }

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::cadence::{Source, multiple};
 use super::pauses::{Evidence, Period};
 use super::{Due, timestamp};
+use crate::words::{Figures, Unit};
 use crate::{Basis, Explanation, Finding, Verdict, WorkingStep, words};
 
 impl Due {
@@ -12,27 +13,28 @@ impl Due {
     pub fn judge(&self, now: Timestamp) -> Finding {
         let verdict = self.verdict(now);
         let quiet = now.duration_since(self.last_load).as_secs_f64().max(0.0);
-        let (waited, gap) = (words::duration(quiet), duration(self.cadence.gap));
+        let Figures { value, high, .. } = Figures::new(Some(quiet), None, Some(self.allowed()), Unit::Seconds);
+        let (waited, allowed) = (value.unwrap_or_default(), high.unwrap_or_default());
+        let (roughly, gap) = (words::duration(quiet), duration(self.cadence.gap));
         let headline = match verdict {
-            Verdict::Alerting => format!("has loaded nothing for {waited}, where the usual gap is {gap}"),
-            _ => format!("last loaded {waited} ago"),
+            Verdict::Alerting => format!("has loaded nothing for {roughly}, where the usual gap is {gap}"),
+            _ => format!("last loaded {roughly} ago"),
         };
         let pause = self.pause.map(|pause| format!(" and a pause of {}", duration(pause.length))).unwrap_or_default();
         let since = if self.recent_loads.is_empty() { "No sync has loaded rows. The first" } else { "The last load" };
         let summary = format!(
             "{since} was {waited} ago, on {}. The usual gap is {gap}: {}. \
-             With a grace of {}{pause} it may go {} without a load, until {}.",
+             With a grace of {}{pause} it may go {allowed} without a load, until {}.",
             self.local(self.last_load),
             self.source(),
             duration(self.grace()),
-            words::duration(self.allowed()),
             self.local(self.deadline),
         );
-        let explanation = Explanation { summary, steps: self.steps(waited), basis: self.basis() };
+        let explanation = Explanation { summary, steps: self.steps(waited, allowed), basis: self.basis() };
         Finding { verdict, headline, value: Some(quiet), high: Some(self.allowed()), explanation }
     }
 
-    fn steps(&self, waited: String) -> Vec<WorkingStep> {
+    fn steps(&self, waited: String, allowed: String) -> Vec<WorkingStep> {
         let (gap, grace) = (duration(self.cadence.gap), duration(self.grace()));
         let (base, rule) = self.cadence.grace();
         let scaled =
@@ -44,8 +46,7 @@ impl Due {
             sum = format!("{sum} + {}", duration(pause.length));
             steps.push(WorkingStep::new("Pause", duration(pause.length), evidence(pause.evidence)));
         }
-        let allowed = format!("{sum}, until {}", self.local(self.deadline));
-        steps.push(WorkingStep::new("Allowed", words::duration(self.allowed()), allowed));
+        steps.push(WorkingStep::new("Allowed", allowed, format!("{sum}, until {}", self.local(self.deadline))));
         steps.push(WorkingStep::new("Without a load", waited, format!("since {}", self.local(self.last_load))));
         steps
     }

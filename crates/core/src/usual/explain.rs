@@ -13,7 +13,7 @@ use super::spread::{FREQUENT_SHARE, frequent_rank};
 use super::window::Window;
 use super::{History, WINDOW_DAYS};
 use crate::median::{finite, median_of};
-use crate::words::{self, number};
+use crate::words::{self, Figures, Unit, number};
 use crate::{Basis, Explanation, Judge, RuleName, WorkingStep};
 
 const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
@@ -37,8 +37,10 @@ struct Working<'a> {
 
 impl Working<'_> {
     fn summary(&self) -> String {
-        let Range { low, high, centre, lowest, highest, ref margin, ref matching, ref spread, zero, .. } = *self.range;
-        let (value, points) = (self.amount(self.value), self.matching_points());
+        let Range { centre, lowest, highest, ref margin, ref matching, ref spread, zero, .. } = *self.range;
+        let is_duration = self.window.rule() == RuleName::Duration;
+        let [value, low, high] = self.figures(if is_duration { Unit::Seconds } else { Unit::Number });
+        let (value, high, points) = (self.with_unit(value), self.with_unit(high), self.matching_points());
         let finding = match self.window.rule() {
             RuleName::Volume if self.value == 0.0 => "No rows were loaded".to_owned(),
             RuleName::Volume => format!("The sync loaded {value}"),
@@ -51,8 +53,7 @@ impl Working<'_> {
                 "{finding}, and usually none are rejected. The median of {points} is 0, and so is the MAD."
             );
         }
-        let plain =
-            |figure| if self.window.rule() == RuleName::Duration { self.amount(figure) } else { number(figure) };
+        let plain = |figure| if is_duration { self.amount(figure) } else { number(figure) };
         let mut origin = format!("The median of {points} is {}", plain(matching.median));
         if self.new_normals().next().is_some() {
             origin += " at the new normal";
@@ -86,7 +87,7 @@ impl Working<'_> {
             }
         };
         let empty = if self.is_empty_load() { "; an empty load alerts whatever the range" } else { "" };
-        format!("{finding}, and the usual range is {} to {}. {origin}. {width}{empty}.", plain(low), self.amount(high))
+        format!("{finding}, and the usual range is {low} to {high}. {origin}. {width}{empty}.")
     }
 
     fn steps(&self) -> Vec<WorkingStep> {
@@ -96,7 +97,8 @@ impl Working<'_> {
             RuleName::Duration => "seconds, as are the figures below",
             _ => "the result of this check",
         };
-        let mut steps = vec![WorkingStep::new("Value", number(self.value), unit)];
+        let [value, ..] = self.figures(Unit::Number);
+        let mut steps = vec![WorkingStep::new("Value", value, unit)];
         self.centre_steps(&mut steps);
         self.spread_steps(&mut steps);
         self.range_steps(&mut steps);
@@ -181,8 +183,9 @@ impl Working<'_> {
     }
 
     fn range_steps(&self, steps: &mut Vec<WorkingStep>) {
-        let Range { ref margin, lowest, highest, low, high, zero, .. } = *self.range;
-        let figure = format!("{} to {}", number(low), number(high));
+        let Range { ref margin, lowest, highest, low, zero, .. } = *self.range;
+        let [_, lower, upper] = self.figures(Unit::Number);
+        let figure = format!("{lower} to {upper}");
         if zero == Zero::Only {
             return steps.push(WorkingStep::new("Usual range", figure, "where usually none are rejected, any alert"));
         }
@@ -298,12 +301,23 @@ impl Working<'_> {
         self.range.zero == Zero::Fault && self.value == 0.0
     }
 
+    /// The value, and the low and the high end of its range.
+    fn figures(&self, unit: Unit) -> [String; 3] {
+        let Figures { value, low, high } =
+            Figures::new(Some(self.value), Some(self.range.low), Some(self.range.high), unit);
+        [value, low, high].map(|figure| figure.unwrap_or_else(|| words::duration(0.0)))
+    }
+
     fn amount(&self, figure: f64) -> String {
+        if self.window.rule() == RuleName::Duration { words::duration(figure) } else { self.with_unit(number(figure)) }
+    }
+
+    fn with_unit(&self, figure: String) -> String {
+        let plural = if figure == "1" { "" } else { "s" };
         match self.window.rule() {
-            RuleName::Volume => words::count(figure, "row"),
-            RuleName::RejectedRecords => words::count(figure, "record"),
-            RuleName::Duration => words::duration(figure),
-            _ => number(figure),
+            RuleName::Volume => format!("{figure} row{plural}"),
+            RuleName::RejectedRecords => format!("{figure} record{plural}"),
+            _ => figure,
         }
     }
 

@@ -61,7 +61,7 @@ async fn unannounced(db: &mut Db, environment: &Environment, now: Timestamp) -> 
 }
 
 impl Service {
-    /// Announces what had to wait, such as for the end of a mute.
+    /// Announces what had to wait, such as for the end of a mute, and which monitors paused or resumed.
     pub async fn sweep_announcements(&self) -> Result<()> {
         let mut db = self.store.read();
         for environment in db.environments().await? {
@@ -70,13 +70,14 @@ impl Service {
             if waiting.flat_map(|(_, anomalies)| anomalies).any(|(_, readiness)| readiness == Readiness::Ready) {
                 self.ledger(environment.id).await?.commit().await?;
             }
+            self.sweep_pauses(&environment).await?;
         }
         Ok(())
     }
 }
 
 impl Ledger {
-    /// Tells of every open anomaly that is ready and untold, and starts the pipelines that they call for.
+    /// Tells of every unresolved anomaly that is ready and untold, and starts the pipelines that they call for.
     pub(crate) async fn announce(&mut self) -> Result<()> {
         let Some(Unannounced { built_ins, by_monitor }) =
             unannounced(&mut self.db, &self.environment, self.now).await?
@@ -87,7 +88,11 @@ impl Ledger {
         for (monitor, anomalies) in by_monitor {
             let mut ready = Vec::<NamedAnomaly>::new();
             for (mut found, readiness) in anomalies {
-                if readiness == Readiness::Ready {
+                if found.anomaly.notice == Notice::Changed {
+                    if readiness == Readiness::Ready {
+                        self.announce_change(found).await?;
+                    }
+                } else if readiness == Readiness::Ready {
                     ready.push(found);
                 } else if readiness == Readiness::Muted
                     && monitor.pipeline_id.is_some()
@@ -105,8 +110,12 @@ impl Ledger {
             {
                 found.anomaly.notice = Notice::Given;
                 self.db.save_anomaly(&found.anomaly).await?;
-                let item = self.item_for(Event::Opened, &found, found.anomaly.summary.clone());
-                let item = Item { drill_down: found.anomaly.drill_down.clone(), run, ..item };
+                let Anomaly { drill_down, acknowledged_by, .. } = &found.anomaly;
+                let mut reading = found.anomaly.leading();
+                reading.summary.extend(found.anomaly.later().map(|latest| format!(" Latest: {}.", latest.headline)));
+                reading.summary.extend(acknowledged_by.as_ref().map(|who| format!(" {who} is on it.")));
+                let item =
+                    Item { drill_down: drill_down.clone(), run, ..self.item_for(Event::Opened, &found, reading) };
                 for destination in built_ins.destinations(&monitor, found.anomaly.connection_id) {
                     if self.db.add_listener(Matter::Anomaly(found.anomaly.id), *destination, self.now).await? {
                         self.outbox.add(*destination, item.clone());
@@ -117,9 +126,22 @@ impl Ledger {
         Ok(())
     }
 
+    /// Those who were told hear once more. That is no new turn, so nothing starts.
+    async fn announce_change(&mut self, mut found: NamedAnomaly) -> Result<()> {
+        found.anomaly.notice = Notice::Given;
+        self.db.save_anomaly(&found.anomaly).await?;
+        let Some(mut latest) = found.anomaly.latest.clone() else { return Ok(()) };
+        latest.summary += &format!(" It began as: {}.", found.anomaly.headline);
+        let item = Item { at: latest.at, ..self.item_for(Event::Changed, &found, latest) };
+        for destination in self.db.listeners(Matter::Anomaly(found.anomaly.id)).await? {
+            self.outbox.add(destination, item.clone());
+        }
+        Ok(())
+    }
+
     /// Those who were told hear once, muted or not.
     pub(crate) async fn announce_end(&mut self, anomaly: &Anomaly) -> Result<()> {
-        if anomaly.notice != Notice::Given {
+        if !anomaly.notice.is_given() {
             return Ok(());
         }
         self.ended.push(anomaly.clone());
@@ -132,10 +154,10 @@ impl Ledger {
             None => ("dismissed", "Marked as not an anomaly.".to_owned()),
         };
         let found = self.anomaly(anomaly.id).await?;
-        let item = Item {
-            ending: Some(ending.to_owned()),
-            ..self.item_for(Event::Ended, &found, format!("{how} When it opened: {}", anomaly.summary))
-        };
+        let mut reading = anomaly.leading();
+        let when = if reading.at == anomaly.at { "When it opened" } else { "When it last alerted" };
+        reading.summary = format!("{how} {when}: {}", reading.summary);
+        let item = Item { ending: Some(ending.to_owned()), ..self.item_for(Event::Ended, &found, reading) };
         for destination in listeners {
             self.outbox.add(destination, item.clone());
         }

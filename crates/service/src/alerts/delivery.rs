@@ -138,6 +138,7 @@ async fn record(
 ) -> Result<()> {
     let what = match content.items.first().map(|item| item.event) {
         _ if content.digest => "a digest",
+        Some(Event::Changed) => "its change",
         Some(Event::Ended) => "its end",
         _ => "the alert",
     };

@@ -4,6 +4,7 @@ mod announce;
 mod delivery;
 mod destinations;
 mod outbox;
+mod pauses;
 mod troubles;
 mod turn;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use tidemark_connectors::messages::{Event, Item, Message};
 use tidemark_store::{
-    AnomalyId, Db, DestinationId, Environment, JobKind, MessageId, MessageStatus, NamedAnomaly, StoredMessage,
+    AnomalyId, Db, DestinationId, Environment, JobKind, MessageId, MessageStatus, NamedAnomaly, Reading, StoredMessage,
 };
 
 use crate::{Error, Result, Service, access::new_secret, ledger::Ledger};
@@ -70,7 +70,8 @@ impl Ledger {
         self.outbox.0.values_mut().flatten().for_each(|item| item.url.clone_from(&url));
     }
 
-    pub(super) fn item_for(&self, event: Event, found: &NamedAnomaly, detail: String) -> Item {
+    pub(super) fn item_for(&self, event: Event, found: &NamedAnomaly, reading: Reading) -> Item {
+        let Reading { headline, summary, value, low, high, .. } = reading;
         let anomaly = &found.anomaly;
         let url = self.link_to(&format!("/insights/anomalies/{}", anomaly.id));
         Item {
@@ -79,10 +80,10 @@ impl Ledger {
             monitor_name: Some(found.monitor_name.clone()),
             connection: found.connection.clone(),
             stream: found.stream.clone(),
-            value: anomaly.value,
-            low: anomaly.low,
-            high: anomaly.high,
-            ..item(event, anomaly.headline.clone(), detail, url, anomaly.at)
+            value,
+            low,
+            high,
+            ..item(event, headline, summary, url, anomaly.at)
         }
     }
 

@@ -72,7 +72,7 @@ impl Ledger {
         Ok(self.db.take_listeners(Matter::MonitorError(monitor.id), Timestamp::MAX).await.map(drop)?)
     }
 
-    fn about_monitor(&self, event: Event, monitor: &Monitor, what: &str, detail: String) -> Item {
+    pub(super) fn about_monitor(&self, event: Event, monitor: &Monitor, what: &str, detail: String) -> Item {
         let url = self.link_to(&format!("/insights/monitors/{}", monitor.slug));
         let news = item(event, format!("{} {what}", monitor.name), detail, url, self.now);
         Item { monitor: Some(monitor.slug.clone()), monitor_name: Some(monitor.name.clone()), ..news }

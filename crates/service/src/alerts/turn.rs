@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::SignedDuration;
 use tidemark_connectors::messages::RunNote;
 use tidemark_store::{
-    EventKind, Monitor, MonitorKind, NamedAnomaly, NoRun, Notice, Pipeline, PipelineId, Right, RunCause, RunId, Within,
+    EventKind, Monitor, MonitorKind, NamedAnomaly, NoRun, Pipeline, PipelineId, Right, RunCause, RunId, Within,
 };
 
 use crate::{
@@ -105,7 +105,7 @@ impl Ledger {
         let overlapping = self.ended.iter().filter(|ended| ended.monitor_id == monitor.id && ended.ended_at >= began);
         let earlier = unresolved.iter().map(|found| &found.anomaly).chain(overlapping);
         let alerting: BTreeSet<_> =
-            earlier.filter(|anomaly| anomaly.notice == Notice::Given).map(|anomaly| anomaly.connection_id).collect();
+            earlier.filter(|anomaly| anomaly.notice.is_given()).map(|anomaly| anomaly.connection_id).collect();
         let turns = |found: &NamedAnomaly| {
             alerting.is_empty() || (monitor.each_connection && !alerting.contains(&found.anomaly.connection_id))
         };

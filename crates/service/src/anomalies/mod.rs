@@ -1,13 +1,14 @@
 //! What the monitors found.
 
 mod review;
+mod undo;
 
 use jiff::Timestamp;
 pub use review::Review;
 use tidemark_core::Explanation;
 use tidemark_store::{
-    AnomalyFilter, AnomalyId, Db, Event, MonitorKind, NamedAnomaly, Page, Paging, Resolution, Right, Status,
-    StoredSync, Within,
+    AnomalyFilter, AnomalyId, Db, Event, EventId, EventKind, MonitorKind, NamedAnomaly, Page, Paging, Resolution,
+    Right, RunStatus, Status, StoredSync, Within,
 };
 
 use crate::{
@@ -39,7 +40,9 @@ pub struct AnomalyDetail {
     pub explanation: Explanation,
     /// What a custom monitor ran.
     pub sql: Option<String>,
+    /// Of its first check.
     pub sync: Option<StoredSync>,
+    pub latest_sync: Option<StoredSync>,
     pub timeline: Vec<Event>,
 }
 
@@ -55,6 +58,7 @@ pub fn resolution_words(resolution: Resolution) -> &'static str {
         Resolution::SwitchedOff => "no longer watched",
         Resolution::Redefined => "the monitor now measures something else",
         Resolution::Overtaken => "later checks have taken over",
+        Resolution::ReviewUndone => "it was unusual only by a review that has been undone",
     }
 }
 
@@ -104,12 +108,17 @@ impl Service {
             Some(sync) => db.sync(sync).await?,
             None => None,
         };
+        let latest_sync = match found.anomaly.latest.as_ref().and_then(|latest| latest.sync) {
+            Some(latest) if Some(latest) != found.anomaly.sync_id => db.sync(latest).await?,
+            _ => None,
+        };
         let (explanation, sql) = db.explanation(id).await?;
         Ok(AnomalyDetail {
             explanation,
             sql,
             sync,
-            timeline: db.events(id).await?,
+            latest_sync,
+            timeline: timeline(&mut db, &found).await?,
             charted: self.charted(access, &built_ins, found, Frame::LARGE).await?,
         })
     }
@@ -154,6 +163,29 @@ impl Service {
         };
         Ok(ChartedAnomaly { found, chart, mute: settings.mute_at(self.now()) })
     }
+}
+
+/// The stored events, and in its place the end of the run that the anomaly started.
+async fn timeline(db: &mut Db, found: &NamedAnomaly) -> Result<Vec<Event>> {
+    let mut events = db.events(found.anomaly.id).await?;
+    if let Some(started) = &found.run
+        && let Some(at) = db.run_anywhere(started.id).await?.and_then(|run| run.finished_at)
+    {
+        let outcome = match started.status {
+            RunStatus::Queued | RunStatus::Running => return Ok(events),
+            RunStatus::Succeeded => "succeeded",
+            RunStatus::Failed => "failed",
+            RunStatus::Cancelled => "was cancelled",
+            RunStatus::Refused => "was refused",
+            RunStatus::Unknown => "has an unknown outcome",
+        };
+        let cause = started.error.as_ref().and_then(|error| error.lines().next()).map(|line| format!(": {line}"));
+        let text = format!("The run of {} {outcome}{}", started.pipeline, cause.unwrap_or_default());
+        let ended =
+            Event { id: EventId::default(), anomaly_id: found.anomaly.id, at, kind: EventKind::Run, actor: None, text };
+        events.insert(events.iter().rposition(|event| event.at <= at).map_or(events.len(), |last| last + 1), ended);
+    }
+    Ok(events)
 }
 
 async fn filter(db: &mut Db, access: &Access, query: &AnomalyQuery) -> Result<AnomalyFilter> {

@@ -1,11 +1,14 @@
 //! What people do with an anomaly.
 
 use tidemark_core::{Mark, named_enum};
-use tidemark_store::{
-    Anomaly, AnomalyId, EventKind, NamedAnomaly, Notice, Outcome, Resolution, Right, Status, StoredSeries,
-};
+use tidemark_store::{Anomaly, AnomalyId, EventKind, NamedAnomaly, Resolution, Right, Status};
 
-use crate::{Access, Error, Result, Service, ledger::Ledger, monitors::has_usual_range};
+use super::undo::undo;
+use crate::{
+    Access, Error, Result, Service,
+    ledger::{Closing, Ledger},
+    monitors::has_usual_range,
+};
 
 const LONGEST_COMMENT: usize = 10_000;
 
@@ -35,23 +38,33 @@ impl Review {
             Self::Acknowledge => status == Status::Open,
             Self::Dismiss => status != Status::Dismissed && !accepted && ending != Some(Resolution::BecameUsual),
             Self::NewNormal => status.is_unresolved() && has_usual_range(found),
-            Self::Undo => matches!(status, Status::Dismissed | Status::Acknowledged) || accepted,
+            Self::Undo => Self::last_of(&found.anomaly).is_some(),
+        }
+    }
+
+    /// The review that Undo would take back.
+    pub fn last_of(anomaly: &Anomaly) -> Option<Self> {
+        match (anomaly.status, anomaly.ending) {
+            (Status::Dismissed, _) => Some(Self::Dismiss),
+            (Status::Acknowledged, _) | (_, Some(Resolution::Acknowledged)) => Some(Self::Acknowledge),
+            (_, Some(Resolution::NewNormal)) => Some(Self::NewNormal),
+            _ => None,
         }
     }
 }
 
 impl Service {
-    /// Reviews those of the anomalies that it applies to, and returns how many they were.
-    pub async fn review(&self, access: &Access, ids: &[AnomalyId], review: Review) -> Result<usize> {
+    /// Reviews those of the anomalies that it applies to, and returns them as they then stand.
+    pub async fn review(&self, access: &Access, ids: &[AnomalyId], review: Review) -> Result<Vec<Anomaly>> {
         let mut ledger = self.ledger(access.require(Right::Review)?).await?;
         let actor = access.actor().name();
-        let mut reviewed = 0;
+        let mut ids_reviewed = Vec::new();
         for id in ids {
             let found = ledger.anomaly(*id).await?;
             if !review.applies_to(&found) {
                 continue;
             }
-            reviewed += 1;
+            ids_reviewed.push(*id);
             let standing = crate::monitors::is_standing_condition(&found);
             let mut anomaly = found.anomaly;
             match review {
@@ -61,12 +74,16 @@ impl Service {
                     ledger.db.mark_points(&anomaly, Some(Mark::NewNormal)).await?;
                     ledger.abandon(anomaly, Resolution::NewNormal, actor).await?;
                 }
-                Review::Undo => undo(&mut ledger, &mut anomaly, actor).await?,
+                Review::Undo => undo(&mut ledger, anomaly, actor).await?,
             }
         }
-        if reviewed == 0 {
+        if ids_reviewed.is_empty() {
             let subject = if ids.len() == 1 { "this anomaly as it now stands" } else { "any of these anomalies" };
             return Err(Error::Conflict(format!("“{}” does not apply to {subject}.", review.label())));
+        }
+        let mut reviewed = Vec::new();
+        for id in ids_reviewed {
+            reviewed.push(ledger.anomaly(id).await?.anomaly);
         }
         ledger.commit().await?;
         Ok(reviewed)
@@ -94,57 +111,8 @@ async fn acknowledge(ledger: &mut Ledger, anomaly: &mut Anomaly, actor: &str) ->
 }
 
 async fn dismiss(ledger: &mut Ledger, anomaly: &mut Anomaly, standing: bool, actor: &str) -> Result<()> {
-    ledger.release(anomaly, standing).await?;
+    ledger.release(anomaly, if standing { Closing::UntilHealthy } else { Closing::Dismissed }).await?;
     ledger.db.mark_points(anomaly, Some(Mark::NotAnomaly)).await?;
     ledger.end(anomaly, Status::Dismissed, anomaly.ended_at.unwrap_or(ledger.now)).await?;
     ledger.note(anomaly.id, EventKind::Review, Some(actor), "Marked as not an anomaly").await
-}
-
-async fn undo(ledger: &mut Ledger, anomaly: &mut Anomaly, actor: &str) -> Result<()> {
-    let undone = match anomaly.status {
-        Status::Acknowledged => Review::Acknowledge,
-        Status::Dismissed => Review::Dismiss,
-        _ => Review::NewNormal,
-    };
-    ledger.note(anomaly.id, EventKind::Review, Some(actor), &format!("Undid “{}”", undone.label())).await?;
-    if undone == Review::Acknowledge {
-        (anomaly.status, anomaly.acknowledged_by) = (Status::Open, None);
-        return Ok(ledger.db.save_anomaly(anomaly).await?);
-    }
-
-    ledger.db.mark_points(anomaly, None).await?;
-    if undone == Review::Dismiss && anomaly.ending.is_some() {
-        // It had ended before it was dismissed.
-        anomaly.status = Status::Resolved;
-        return Ok(ledger.db.save_anomaly(anomaly).await?);
-    }
-    let mut series = ledger.db.series(anomaly.series_id).await?.ok_or_else(|| Error::missing("such series"))?;
-    if !is_watched(ledger, &series).await? {
-        return ledger.resolve(anomaly, Resolution::SwitchedOff, ledger.now, None).await;
-    }
-    if anomaly.lasting {
-        // Checks that passed under a new normal say nothing about the old one.
-        let healthy_since = undone == Review::Dismiss && series.outcome == Outcome::Ok;
-        if series.anomaly_id.is_some() || healthy_since {
-            return ledger.resolve(anomaly, Resolution::Overtaken, ledger.now, None).await;
-        }
-        series.anomaly_id = Some(anomaly.id);
-        series.state.reopen(anomaly.at, anomaly.value.unwrap_or(1.0));
-        ledger.db.save_series(&[series]).await?;
-    }
-    anomaly.status = if anomaly.acknowledged_by.is_some() { Status::Acknowledged } else { Status::Open };
-    (anomaly.ending, anomaly.ended_at) = (None, None);
-    // The last that its destinations heard is that it was over.
-    anomaly.notice = anomaly.notice.min(Notice::Due);
-    Ok(ledger.db.save_anomaly(anomaly).await?)
-}
-
-/// Whether a later check could still end an anomaly of the series.
-async fn is_watched(ledger: &mut Ledger, series: &StoredSeries) -> Result<bool> {
-    let monitor = ledger.db.monitor(series.monitor_id).await?.ok_or_else(|| Error::missing("such monitor"))?;
-    let Some(id) = series.connection_id else { return Ok(series.enabled && monitor.enabled) };
-    let enabled = ledger.db.override_for(monitor.id, id).await?.enabled.unwrap_or(monitor.enabled);
-    let archived = ledger.db.connection(monitor.environment_id, id).await?.is_none_or(|found| found.archived)
-        || ledger.db.streams(id).await?.iter().any(|stream| Some(stream.id) == series.stream_id && stream.archived);
-    Ok(series.enabled && enabled && !archived)
 }

@@ -2,10 +2,17 @@
 
 use std::collections::HashMap;
 
+use jiff::{SignedDuration, Timestamp};
 use tidemark_core::report::{ALL_STREAMS, StreamReport, SyncReport, SyncStatus};
 use tidemark_store::{Connection, Db, StoredSync, SyncId};
 
-use crate::{Result, ledger::Occasion};
+use crate::{
+    Result,
+    ledger::{Occasion, RECENT},
+};
+
+/// Syncs this close together may be reported in either order, as jobs run in parallel and a clock may be this fast.
+const OVERLAP: SignedDuration = SignedDuration::from_mins(15);
 
 pub struct Arrival {
     pub sync: SyncId,
@@ -14,11 +21,29 @@ pub struct Arrival {
     pub repeat: bool,
     /// A repeat of a report that had listed its streams.
     pub adds_to_streams: bool,
-    /// Older than the newest sync judged before this request.
+    /// Clearly older than the newest sync judged before this request.
     pub late: bool,
+    /// No sync that was judged before this request is known to have finished after it.
+    pub in_order: bool,
+    /// Young enough to be news, whatever was reported before it.
+    pub recent: bool,
 }
 
 impl Arrival {
+    fn new(sync: SyncId, news: SyncReport, connection: &Connection, now: Timestamp) -> Self {
+        let at = news.finished_at;
+        let late = connection.judged_until.is_some_and(|newest| at + OVERLAP < newest);
+        let in_order = connection.judged_until.is_none_or(|newest| at >= newest || (newest > now && !late));
+        let recent = now.duration_since(at) < RECENT;
+        Self { sync, news, repeat: false, adds_to_streams: false, late, in_order, recent }
+    }
+
+    /// Whether it is judged in a series that was last checked at `checked_at`. The newer syncs of its connection may
+    /// be another job's, with other streams.
+    pub fn is_current_in(&self, checked_at: Option<Timestamp>) -> bool {
+        !self.late || (self.recent && checked_at.is_some_and(|last| self.news.finished_at + OVERLAP >= last))
+    }
+
     pub fn occasion(&self) -> Occasion {
         Occasion { at: self.news.finished_at, sync: Some(self.sync) }
     }
@@ -29,35 +54,33 @@ impl Arrival {
 
     /// Whether Failures counts it.
     pub fn is_outcome(&self) -> bool {
-        !self.repeat && !self.late && self.news.status != SyncStatus::Cancelled
+        !self.repeat && (!self.late || self.recent) && self.news.status != SyncStatus::Cancelled
     }
 
     pub fn is_new_load(&self) -> bool {
-        !self.late && self.news.is_load() && (!self.repeat || self.news.rows().is_some())
+        (!self.late || self.recent) && self.news.is_load() && (!self.repeat || self.news.rows().is_some())
     }
 }
 
 /// Returns the arrivals oldest first, without repeats that tell nothing new.
-pub async fn store(db: &mut Db, connection: &Connection, reports: Vec<SyncReport>) -> Result<Vec<Arrival>> {
+pub async fn store(
+    db: &mut Db,
+    connection: &Connection,
+    reports: Vec<SyncReport>,
+    now: Timestamp,
+) -> Result<Vec<Arrival>> {
     let mut arrivals = Vec::with_capacity(reports.len());
-    let late = |report: &SyncReport| connection.judged_until.is_some_and(|newest| report.finished_at < newest);
     for report in reports {
         let sync = StoredSync::new(SyncId::default(), connection.id, report);
         if let Some(id) = db.add_sync(&sync).await? {
-            arrivals.push(Arrival {
-                sync: id,
-                late: late(&sync.report),
-                news: sync.report,
-                repeat: false,
-                adds_to_streams: false,
-            });
+            arrivals.push(Arrival::new(id, sync.report, connection, now));
         } else if let Some(StoredSync { id, report: mut known, .. }) =
             db.sync_reported_as(connection.id, &sync.reported_id).await?
             && let adds_to_streams = known.streams.iter().any(|stream| stream.name != ALL_STREAMS)
             && let Some(news) = fill_in(&mut known, sync.report)
         {
             db.save_sync(&StoredSync::new(id, connection.id, known)).await?;
-            arrivals.push(Arrival { sync: id, late: late(&news), news, repeat: true, adds_to_streams });
+            arrivals.push(Arrival { repeat: true, adds_to_streams, ..Arrival::new(id, news, connection, now) });
         }
     }
     arrivals.sort_by_key(|arrival| (arrival.news.finished_at, arrival.sync));

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use tidemark_core::{
-    Judge, Point, Series, State,
+    Judge, Point, Series, State, Verdict,
     report::{ALL_STREAMS, SyncReport},
-    words,
+    words::{self, Figures},
 };
 use tidemark_store::{MonitorKind, Outcome, StoredSeries};
 
 use super::{arrivals::Arrival, watched::Watched};
 use crate::{
     BUILT_INS, Result,
-    ledger::{Ledger, Measured},
+    ledger::{Ledger, Measured, observe},
 };
 
 /// A history can be most of a megabyte, and a connection can have thousands.
@@ -84,24 +84,35 @@ async fn judge_readings(
     let enabled = watched.built_ins.settings(*kind, watched.connection.id).enabled && as_loaded.enabled;
     let subject = stream.filter(|name| *name != ALL_STREAMS).unwrap_or(&watched.connection.name).to_owned();
     let newest = watched.connection.judged_until.unwrap_or(ledger.now);
+    let archived = watched.connection.archived || stream.is_some_and(|name| watched.streams[name].archived);
     let stored = watched.series(ledger, *kind, as_loaded.stream_id).await?;
     let series = &mut Series::new(history, State::default());
+    let mut has_learned = false;
     for &(arrival, value) in readings {
-        let live = enabled && !arrival.late;
+        let (at, occasion) = (arrival.news.finished_at, arrival.occasion());
+        let mut is_current = !archived && arrival.is_current_in(stored.checked_at);
+        if is_current && ledger.has_alerted_after(stored, at).await? {
+            is_current = !arrival.news.backfill && series.clone().learn(judge, at, value).verdict == Verdict::Alerting;
+        }
         if arrival.news.backfill {
-            if live && stored.anomaly_id.is_some() && repairs(*kind, value) {
+            let is_faulty = stored.anomaly_id.is_some() || stored.outcome == Outcome::Alerting;
+            if is_current && is_faulty && repairs(*kind, value) {
                 let change = stored.state.repair();
-                stored.outcome = Outcome::Ok;
-                ledger.follow_ending(stored, change, arrival.news.finished_at).await?;
+                (stored.outcome, stored.reason) = (Outcome::Ok, None);
+                ledger.follow_ending(stored, change, at).await?;
             }
-        } else if live {
+        } else if is_current && enabled {
             let measured = Measured { stored, series, judge };
-            ledger.measure(measured, arrival.occasion(), value, |point| headline(*kind, &subject, point)).await?;
+            ledger.measure(measured, occasion, value, |point| headline(*kind, &subject, point)).await?;
         } else {
-            ledger.learn(Measured { stored, series, judge }, arrival.occasion(), value).await?;
+            let point = ledger.learn(Measured { stored, series, judge }, occasion, value).await?;
+            has_learned = true;
+            if is_current {
+                observe(stored, at, point.verdict);
+            }
         }
     }
-    if enabled && readings.iter().any(|(arrival, _)| arrival.late) {
+    if has_learned {
         ledger.recount(stored, judge, newest).await?;
     }
     Ok(())
@@ -129,26 +140,20 @@ fn repairs(kind: MonitorKind, value: f64) -> bool {
 }
 
 fn headline(kind: MonitorKind, subject: &str, point: &Point) -> String {
-    // Whole numbers, but never rounded onto the value that lies outside them.
-    let (low, high) = (point.low.unwrap_or(0.0), point.high.unwrap_or(0.0));
-    let low = if low.round() == point.value { low.ceil() } else { low.round() };
-    let high = if high.round() == point.value || high < 1.0 { high.floor() } else { high.round() };
+    let is_empty_load = kind == MonitorKind::Volume && point.value == 0.0;
+    let least = if is_empty_load { 1.0 } else { 0.0 };
+    let [low, high] = [point.low, point.high].map(|bound| Some(bound.unwrap_or(0.0).max(least)));
+    let Figures { value, low, high } = Figures::new(Some(point.value), low, high, kind.unit());
+    let [value, low, high] = [value, low, high].map(Option::unwrap_or_default);
     match kind {
-        MonitorKind::Volume if point.value == 0.0 => {
-            format!(
-                "{subject} loaded no rows, usually {} to {}",
-                words::number(low.max(1.0)),
-                words::number(high.max(1.0))
-            )
-        }
         MonitorKind::Volume => {
-            let rows = words::count(point.value, "row");
-            format!("{subject} loaded {rows}, usually {} to {}", words::number(low), words::number(high))
+            let rows = if is_empty_load { "no rows".to_owned() } else { words::count(point.value, "row") };
+            format!("{subject} loaded {rows}, usually {low} to {high}")
         }
         MonitorKind::RejectedRecords => {
-            let usual = if high < 1.0 { "none".to_owned() } else { format!("at most {}", words::number(high)) };
+            let usual = if high == "0" { "none".to_owned() } else { format!("at most {high}") };
             format!("{subject} had {} rejected, usually {usual}", words::count(point.value, "record"))
         }
-        _ => format!("{subject} took {}, usually at most {}", words::duration(point.value), words::duration(high)),
+        _ => format!("{subject} took {value}, usually at most {high}"),
     }
 }

@@ -3,6 +3,7 @@
 mod airbyte;
 mod arrivals;
 mod dlt;
+mod failures;
 mod lineage;
 mod measures;
 mod schemas;
@@ -11,16 +12,12 @@ mod watched;
 use std::collections::BTreeMap;
 
 use tidemark_connectors::reports;
-use tidemark_core::{failures, report::SyncReport};
+use tidemark_core::report::SyncReport;
 use tidemark_store::{JobKind, MonitorKind, NamedAnomaly, Right};
 
-pub(crate) use self::watched::add_connection;
 use self::{arrivals::Arrival, watched::Watched};
-use crate::{
-    Access, Result, Service, freshness,
-    ledger::{Ledger, RECENT},
-    monitors::BuiltIns,
-};
+pub(crate) use self::{failures::restate_failures, watched::add_connection};
+use crate::{Access, Result, Service, freshness, ledger::Ledger, monitors::BuiltIns};
 
 /// Loaded and saved together, which spares most of the round trips to the database.
 const CONNECTIONS_AT_ONCE: usize = 25;
@@ -50,9 +47,13 @@ impl Ledger {
             let names: Vec<_> = some.iter().map(|(name, _)| name.as_str()).collect();
             let mut all = Watched::load(self, &built_ins, &names).await?;
             for (watched, (_, reports)) in all.iter_mut().zip(some) {
-                let arrivals = arrivals::store(&mut self.db, &watched.connection, std::mem::take(reports)).await?;
+                let arrivals =
+                    arrivals::store(&mut self.db, &watched.connection, std::mem::take(reports), self.now).await?;
                 new += arrivals.iter().filter(|arrival| !arrival.repeat).count();
-                if arrivals.iter().any(|arrival| arrival.succeeded() && !arrival.late && !arrival.repeat) {
+                if arrivals
+                    .iter()
+                    .any(|arrival| arrival.succeeded() && (!arrival.late || arrival.recent) && !arrival.repeat)
+                {
                     for (_, monitor) in followers.iter().filter(|(connection, _)| *connection == watched.connection.id)
                     {
                         self.db.schedule(JobKind::Check, monitor.0, self.now).await?;
@@ -82,13 +83,13 @@ impl Ledger {
 
 /// Runs every built-in monitor over one connection's arrivals, which are oldest first.
 async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[Arrival]) -> Result<()> {
-    for Arrival { news, late, .. } in arrivals {
+    for Arrival { news, late, recent, .. } in arrivals {
         let connection = &mut watched.connection;
-        if ledger.now.duration_since(news.finished_at) >= RECENT {
+        if !recent {
             connection.history_arrived_at = Some(ledger.now);
         }
         if !late {
-            connection.judged_until = Some(news.finished_at);
+            connection.judged_until = connection.judged_until.max(Some(news.finished_at));
             connection.archived = false;
         }
         if !late || connection.schedule.is_none() {
@@ -100,34 +101,11 @@ async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[Arriv
     }
     measures::judge(ledger, watched, arrivals).await?;
     schemas::judge(ledger, watched, arrivals).await?;
-    judge_failures(ledger, watched, arrivals).await?;
+    failures::judge(ledger, watched, arrivals).await?;
 
     let settings = watched.built_ins.settings(MonitorKind::Freshness, watched.connection.id);
     let connection = watched.connection.clone();
     let series = watched.series(ledger, MonitorKind::Freshness, None).await?;
     let newest_load = arrivals.iter().rfind(|arrival| arrival.is_new_load()).map(|arrival| arrival.news.finished_at);
     freshness::after_reports(ledger, &connection, settings, series, newest_load).await
-}
-
-async fn judge_failures(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[Arrival]) -> Result<()> {
-    let counted: Vec<_> = arrivals.iter().filter(|arrival| arrival.is_outcome()).collect();
-    let (Some(first), Some(last)) = (counted.first(), counted.last()) else { return Ok(()) };
-    let (id, name) = (watched.connection.id, watched.connection.name.clone());
-    let enabled = watched.built_ins.settings(MonitorKind::Failures, id).enabled;
-    let series = watched.series(ledger, MonitorKind::Failures, None).await?;
-    if !enabled {
-        return Ok(());
-    }
-    let lookback = failures::LOOKBACK;
-    let outcomes = ledger.db.sync_outcomes(id, lookback, first.news.finished_at, last.news.finished_at).await?;
-    for arrival in counted {
-        let at = arrival.news.finished_at;
-        let end = outcomes.partition_point(|(finished, _)| *finished <= at);
-        let within_span = outcomes.partition_point(|(finished, _)| *finished < at - lookback.span);
-        let start = within_span.min(end.saturating_sub(lookback.at_least + 1));
-        if let Some(finding) = failures::judge(&outcomes[start..end]) {
-            ledger.find(series, arrival.occasion(), &name, finding).await?;
-        }
-    }
-    Ok(())
 }

@@ -16,7 +16,7 @@ use crate::{
 const KIND: MonitorKind = MonitorKind::SchemaChanges;
 
 pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[Arrival]) -> Result<()> {
-    for arrival in arrivals.iter().filter(|arrival| arrival.succeeded() && !arrival.late) {
+    for arrival in arrivals.iter().filter(|arrival| arrival.succeeded() && arrival.in_order) {
         let reported: HashMap<_, _> =
             arrival.news.streams.iter().map(|stream| (&stream.name, &stream.schema)).collect();
         if reported.keys().all(|name| *name == ALL_STREAMS) {
@@ -43,8 +43,9 @@ pub async fn judge(ledger: &mut Ledger, watched: &mut Watched<'_>, arrivals: &[A
         }
 
         // A stream gets a series of its own only once it has something to keep there.
+        let has_columns = watched.streams.values().any(|stream| stream.watch.columns().is_some());
         let whole_connection = watched.series(ledger, KIND, None).await?;
-        whole_connection.outcome = Outcome::Ok;
+        whole_connection.outcome = if has_columns { Outcome::Ok } else { Outcome::NotReported };
         whole_connection.checked_at = Some(arrival.news.finished_at);
         for (stream, opening) in changes {
             open(ledger, watched, Some(stream), arrival.occasion(), opening).await?;
@@ -63,7 +64,9 @@ async fn open(
     let enabled = watched.built_ins.settings(KIND, watched.connection.id).enabled;
     if enabled && watched.known_series(KIND, stream).is_none_or(|series| series.enabled) {
         let series = watched.series(ledger, KIND, stream).await?;
-        series.outcome = Outcome::Ok;
+        if series.outcome != Outcome::Ok {
+            series.outcome = if opening.difference.is_some() { Outcome::Ok } else { Outcome::NotReported };
+        }
         ledger.open(series, occasion, opening).await?;
     }
     Ok(())

@@ -81,6 +81,6 @@ impl Service {
         let warm_up = Lookback { span: BACKTEST_WARM_UP, ..judge.lookback() };
         let history = db.history(series, warm_up, from, newest).await?;
         let replayed = backtest(&judge, history.points().iter().map(|point| (point.at, Some(point.value))));
-        Ok(BacktestChart::since(from, replayed, Unit::of(monitor.kind)))
+        Ok(BacktestChart::since(from, replayed, monitor.kind.unit()))
     }
 }

@@ -73,13 +73,17 @@ pub const BUILT_INS: [BuiltIn; 6] = [
         per_stream: true,
         has_sensitivity: false,
         rule: None,
-        needs: "streams",
+        needs: "columns",
     },
 ];
 
 impl BuiltIn {
     pub fn of(kind: MonitorKind) -> Option<&'static Self> {
         BUILT_INS.iter().find(|built_in| built_in.kind == kind)
+    }
+
+    pub fn judges_by_range(&self) -> bool {
+        self.rule.is_some()
     }
 }
 
@@ -111,6 +115,10 @@ impl BuiltIns {
 
     pub fn override_of(&self, monitor: MonitorId, connection: ConnectionId) -> Option<&Override> {
         self.overrides.get(&(monitor, connection))
+    }
+
+    pub fn overrides_of(&self, monitor: MonitorId) -> impl Iterator<Item = &Override> {
+        self.overrides.values().filter(move |own| own.monitor_id == monitor)
     }
 
     pub fn destinations<'a>(&'a self, monitor: &'a Monitor, connection: Option<ConnectionId>) -> &'a [DestinationId] {

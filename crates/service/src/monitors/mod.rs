@@ -9,7 +9,7 @@ mod states;
 pub use backtest::BacktestChart;
 pub(crate) use built_in::BuiltIns;
 pub use built_in::{BUILT_INS, BuiltIn};
-pub use mute::{Mute, MuteSpan, MuteTarget};
+pub use mute::{Mute, MuteOutcome, MuteSpan, MuteTarget};
 pub(crate) use settings::Effective;
 pub use settings::{MonitorPatch, OverrideSettings};
 pub use states::*;

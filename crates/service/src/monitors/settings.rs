@@ -173,7 +173,7 @@ impl Service {
                 Some(series) => series,
                 None => {
                     let new = StoredSeries {
-                        outcome: Outcome::Ok,
+                        outcome: Outcome::NotReported,
                         ..StoredSeries::new(monitor.id, Some(connection.id), Some(stream.id))
                     };
                     StoredSeries { id: ledger.db.add_series(&new).await?, ..new }

@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use tidemark_core::{Sensitivity, named_enum};
 use tidemark_store::{
-    ConnectionFilter, ConnectionId, Db, Monitor, Outcome, Override, Right, SeriesId, StandingFilter, StoredStanding,
+    ConnectionFilter, ConnectionId, Db, DestinationIds, Monitor, Outcome, Override, Right, SeriesId, StandingFilter,
+    StoredStanding,
 };
 
 use super::{BuiltIn, BuiltIns, Effective, Mute, monitor_by_slug};
-use crate::{Access, Chart, Result, Service, charts::Frame};
+use crate::{Access, Chart, Result, Service, charts::Frame, credits};
+
+const NOT_REPORTED: &str = "Not reported";
 
 named_enum! {
     /// Worst first, which is how a built-in monitor sums up its connections.
@@ -34,9 +37,9 @@ impl MonitorState {
             _ if settings.mute_at(now).is_some() => Self::Muted,
             Outcome::Error => Self::Error,
             Outcome::Alerting => Self::Alerting,
-            Outcome::NoData => Self::NoData,
+            Outcome::NoData | Outcome::NotReported => Self::NoData,
             Outcome::Learning => Self::Learning,
-            Outcome::Ok => Self::Ok,
+            Outcome::Ok | Outcome::Unhealthy => Self::Ok,
         }
     }
 
@@ -59,6 +62,8 @@ impl MonitorState {
 pub struct Standing {
     pub state: MonitorState,
     pub reason: Option<String>,
+    /// What to show in place of the state's own name where that would mislead, such as "Dismissed, still failing".
+    pub caveat: Option<String>,
     pub mute: Option<Mute>,
     pub sensitivity: Sensitivity,
     pub checked_at: Option<Timestamp>,
@@ -68,17 +73,34 @@ pub struct Standing {
 
 impl Standing {
     pub(crate) fn of(stored: Option<StoredStanding>, settings: Effective, now: Timestamp) -> Self {
-        let (outcome, reason, series, checked_at) = match stored.filter(|stored| stored.series_id.is_some()) {
-            Some(stored) => (stored.outcome, stored.reason, stored.series_id, stored.checked_at),
+        let (outcome, reason, series, checked_at) = match stored {
+            Some(stored) if stored.series_id.is_some() => {
+                (stored.outcome, stored.reason, stored.series_id, stored.checked_at)
+            }
+            Some(_) => (Outcome::NotReported, Some(NOT_REPORTED.to_owned()), None, None),
             None => (Outcome::Learning, Some("Not checked yet".to_owned()), None, None),
         };
+        let state = MonitorState::of(outcome, settings, now);
+        let has_caveat = matches!(
+            (outcome, state),
+            (Outcome::Unhealthy, MonitorState::Ok) | (Outcome::NotReported, MonitorState::NoData)
+        );
         Self {
-            state: MonitorState::of(outcome, settings, now),
+            state,
+            caveat: reason.clone().filter(|_| has_caveat),
             reason: reason.filter(|_| settings.enabled),
             mute: settings.mute_at(now),
             sensitivity: settings.sensitivity,
             checked_at,
             series,
+        }
+    }
+
+    /// A spent budget pauses a custom monitor at once, not at its next check.
+    fn paused_by(self, why: Option<&String>) -> Self {
+        match why.filter(|_| self.state != MonitorState::Off) {
+            Some(why) => Self { state: MonitorState::Paused, reason: Some(why.clone()), caveat: None, ..self },
+            None => self,
         }
     }
 }
@@ -109,6 +131,10 @@ pub struct MonitorStatus {
     pub standing: Standing,
     /// How many of the connections that it has something to check on are in each state. Empty for a custom monitor.
     pub connections: BTreeMap<MonitorState, usize>,
+    /// How many of those that count as OK had a last check that was not healthy.
+    pub unhealthy: usize,
+    /// The list of each connection that overrides its destinations.
+    pub own_destinations: Vec<DestinationIds>,
     worst: Option<ConnectionStanding>,
 }
 
@@ -120,11 +146,11 @@ impl Service {
         let built_ins = BuiltIns::load(&mut db, access.environment()).await?;
         let stored = db.custom_standings(environment, None).await?;
         let mut stored: HashMap<_, _> = stored.into_iter().map(|each| (each.monitor_id, each)).collect();
-        let mut all = Vec::new();
+        let (mut all, paused) = (Vec::new(), credits::why_paused(&mut db, self.now()).await?);
         for monitor in db.monitors(environment).await? {
             all.push(match BuiltIn::of(monitor.kind) {
                 Some(built_in) => self.built_in_status(&mut db, access, &built_ins, monitor, built_in).await?,
-                None => self.plain_status(access, stored.remove(&monitor.id), monitor),
+                None => self.plain_status(access, stored.remove(&monitor.id), monitor, paused.as_ref()),
             });
         }
         Ok(all)
@@ -144,7 +170,8 @@ impl Service {
             return self.built_in_status(&mut db, access, &built_ins, monitor, built_in).await;
         }
         let stored = db.custom_standings(monitor.environment_id, Some(monitor.id)).await?.pop();
-        Ok(self.plain_status(access, stored, monitor))
+        let paused = credits::why_paused(&mut db, self.now()).await?;
+        Ok(self.plain_status(access, stored, monitor, paused.as_ref()))
     }
 
     /// The connections that a built-in monitor has something to check on.
@@ -176,9 +203,22 @@ impl Service {
         Ok(stored.map(|stored| ConnectionStanding::of(stored, &monitor, &built_ins, self.now())))
     }
 
-    fn plain_status(&self, access: &Access, stored: Option<StoredStanding>, monitor: Monitor) -> MonitorStatus {
+    fn plain_status(
+        &self,
+        access: &Access,
+        stored: Option<StoredStanding>,
+        monitor: Monitor,
+        paused: Option<&String>,
+    ) -> MonitorStatus {
         let standing = Standing::of(stored, Effective::of(access.environment(), &monitor, None), self.now());
-        MonitorStatus { monitor, standing, connections: BTreeMap::new(), worst: None }
+        MonitorStatus {
+            monitor,
+            standing: standing.paused_by(paused),
+            connections: BTreeMap::new(),
+            unhealthy: 0,
+            own_destinations: Vec::new(),
+            worst: None,
+        }
     }
 
     async fn built_in_status(
@@ -189,34 +229,39 @@ impl Service {
         monitor: Monitor,
         built_in: &BuiltIn,
     ) -> Result<MonitorStatus> {
-        let MonitorStatus { monitor, mut standing, mut connections, mut worst } =
-            self.plain_status(access, None, monitor);
+        let MonitorStatus { monitor, mut standing, mut connections, mut unhealthy, mut worst, .. } =
+            self.plain_status(access, None, monitor, None);
         let (now, mut firsts) = (self.now(), Vec::new());
         for tally in db.tallies(monitor.id).await? {
             let own = Override { enabled: tally.enabled, muted_until: tally.muted_until, ..Override::default() };
             let state = MonitorState::of(tally.outcome, Effective::of(access.environment(), &monitor, Some(&own)), now);
             *connections.entry(state).or_default() += tally.connections as usize;
             standing.checked_at = standing.checked_at.max(tally.checked_at);
-            firsts.push((state, tally.first_name));
+            let is_unhealthy = state == MonitorState::Ok && tally.outcome == Outcome::Unhealthy;
+            unhealthy += if is_unhealthy { tally.connections as usize } else { 0 };
+            // What one connection does not report says nothing about the others.
+            let is_unreported = state == MonitorState::NoData && tally.outcome == Outcome::NotReported;
+            firsts.push((is_unreported, state, !is_unhealthy, tally.first_name));
         }
 
-        if let Some((_, name)) = firsts.into_iter().min()
+        if let Some((.., name)) = firsts.into_iter().min()
             && let Some(stored) = db.standing_on(&monitor, &name).await?
         {
             let own = &worst.insert(ConnectionStanding::of(stored, &monitor, built_ins, now)).standing;
-            let reason = own.reason.clone().filter(|_| own.state != MonitorState::Ok);
+            let reason = own.reason.clone().filter(|_| own.state != MonitorState::Ok || own.caveat.is_some());
             standing.reason =
                 reason.map(|reason| if reason.starts_with(&name) { reason } else { format!("{name}: {reason}") });
-            (standing.state, standing.series) = (own.state, own.series);
+            (standing.state, standing.caveat, standing.series) = (own.state, own.caveat.clone(), own.series);
         } else if standing.state == MonitorState::Learning {
             if db.connections(monitor.environment_id, &ConnectionFilter::default(), 1).await?.is_empty() {
                 standing.reason = Some("Waiting for the first sync report".to_owned());
             } else {
-                standing.state = MonitorState::NoData;
-                standing.reason = Some(format!("No report has included {}", built_in.needs));
+                (standing.state, standing.caveat) = (MonitorState::NoData, Some(NOT_REPORTED.to_owned()));
+                standing.reason = Some(format!("{NOT_REPORTED}. No report has included {}", built_in.needs));
             }
         }
-        Ok(MonitorStatus { monitor, standing, connections, worst })
+        let own_destinations = built_ins.overrides_of(monitor.id).filter_map(|own| own.destinations.clone()).collect();
+        Ok(MonitorStatus { monitor, standing, connections, unhealthy, own_destinations, worst })
     }
 
     /// The latest of the series that best shows why the monitor is in its state.

@@ -144,7 +144,7 @@ async fn several_are_reviewed_at_once_or_not_at_all(backend: Backend) {
     assert_eq!(refusal(team.service.review(&team.admin, &[ids[0], AnomalyId(999)], Review::Dismiss).await), 404);
     assert_eq!(team.rail_count().await, 2);
     for (review, reviewed, left) in [(Review::Dismiss, 2, 0), (Review::Undo, 2, 2), (Review::NewNormal, 1, 1)] {
-        assert_eq!(team.service.review(&team.admin, &ids, review).await.unwrap(), reviewed);
+        assert_eq!(team.service.review(&team.admin, &ids, review).await.unwrap().len(), reviewed);
         assert_eq!(team.rail_count().await, left);
     }
 }
@@ -172,7 +172,15 @@ async fn a_mute_hides_no_anomaly_and_runs_out(backend: Backend) {
     assert_eq!(states().await, [MonitorState::Muted; 2]);
     team.service.mute(&team.admin, all, None).await.unwrap();
     assert_eq!(states().await, [MonitorState::Alerting, MonitorState::Ok]);
-    assert_eq!(team.timeline(id).await, ["Opened", "Muted Volume for 1 hour", "Unmuted Volume"]);
+    assert_eq!(
+        team.timeline(id).await,
+        [
+            "Opened",
+            "Held back by a mute until 15 Feb, 02:00 UTC",
+            "Muted Volume on all connections for 1 hour",
+            "Unmuted Volume on all connections"
+        ]
+    );
 }
 
 async fn anomalies_are_filtered_by_status_monitor_connection_and_time(backend: Backend) {

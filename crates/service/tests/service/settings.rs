@@ -35,7 +35,7 @@ async fn every_state_comes_with_its_reason(backend: Backend) {
     team.report(steady(0..5, 1000)).await;
     check("volume", MonitorState::Learning, "shop: 5 of 8 points").await;
     check("freshness", MonitorState::Learning, "shop: 5 of 8 loads").await;
-    check("duration", MonitorState::NoData, "No report has included a start time").await;
+    check("duration", MonitorState::NoData, "Not reported. No report has included a start time").await;
     check("failures", MonitorState::Ok, "").await;
     team.report(steady(5..9, 1000)).await;
     check("volume", MonitorState::Ok, "").await;

@@ -145,7 +145,7 @@ impl Team {
     }
 
     pub async fn review(&self, id: AnomalyId, review: Review) {
-        assert_eq!(self.service.review(&self.admin, &[id], review).await.unwrap(), 1);
+        assert_eq!(self.service.review(&self.admin, &[id], review).await.unwrap().len(), 1);
     }
 
     pub async fn state(&self, monitor: &str) -> MonitorState {

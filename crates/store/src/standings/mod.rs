@@ -80,8 +80,9 @@ impl Db {
         limit: usize,
     ) -> Result<Vec<StoredStanding>> {
         let all_muted = monitor.muted_until.is_some_and(|until| until > now);
-        let worst_first = "CASE WHEN NOT COALESCE(enabled, $2) THEN 6 WHEN $3 OR muted_until > $4 THEN 2
-                ELSE CASE outcome WHEN 'ok' THEN 5 WHEN 'learning' THEN 4 WHEN 'no_data' THEN 3 ELSE 1 END
+        let worst_first = "CASE WHEN NOT COALESCE(enabled, $2) THEN 7 WHEN $3 OR muted_until > $4 THEN 2
+                ELSE CASE outcome WHEN 'ok' THEN 6 WHEN 'unhealthy' THEN 5 WHEN 'learning' THEN 4
+                    WHEN 'no_data' THEN 3 WHEN 'not_reported' THEN 3 ELSE 1 END
             END, connection_name";
         // Only the index is sorted, and only the chosen rows are then read.
         let rest = format!(

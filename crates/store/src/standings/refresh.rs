@@ -6,10 +6,13 @@ use jiff::Timestamp;
 
 use super::StoredStanding;
 use crate::{
-    ConnectionId, Db, EnvironmentId, MonitorId, Outcome, Result, SeriesId, anomalies::UNRESOLVED, db::Conditions,
+    ConnectionId, Db, EnvironmentId, MonitorId, Outcome, Reading, Result, SeriesId, anomalies::UNRESOLVED,
+    db::Conditions,
 };
 
 const IDS_PER_QUERY: usize = 100;
+/// Why a series alerts with no anomaly, unless it gives another reason.
+const STILL_FAILING: &str = "Dismissed, still failing";
 
 #[derive(Debug, Default)]
 pub(crate) struct Stale {
@@ -48,6 +51,7 @@ record! {
         pub all: i64,
         pub open: i64,
         pub headline: String,
+        pub latest: Option<Reading>,
         pub series_id: SeriesId,
     }
 }
@@ -65,15 +69,18 @@ impl Facts {
         let shown = |checks: &Checks| (checks.outcome, checks.reason.clone(), Some(checks.series_id));
         let (outcome, reason, series_id) = if let Some(checks) = with(Outcome::Paused).or(with(Outcome::Error)) {
             shown(checks)
-        } else if let Some(Unresolved { all, headline, series_id, .. }) = &self.unresolved {
+        } else if let Some(Unresolved { all, headline, latest, series_id, .. }) = &self.unresolved {
+            let headline = latest.as_ref().map_or(headline, |latest| &latest.headline);
             let others = if *all > 1 { format!(", and {} more", all - 1) } else { String::new() };
             (Outcome::Alerting, Some(format!("{headline}{others}")), Some(*series_id))
         } else if let Some(checks) = with(Outcome::NoData).or(with(Outcome::Learning)) {
             shown(checks)
-        } else if let Some(checks) = with(Outcome::Alerting).or(with(Outcome::Ok)) {
-            shown(&Checks { outcome: Outcome::Ok, ..checks.clone() })
+        } else if let Some(Checks { reason, series_id, .. }) = with(Outcome::Alerting) {
+            (Outcome::Unhealthy, reason.clone().or(Some(STILL_FAILING.to_owned())), Some(*series_id))
+        } else if let Some(checks) = with(Outcome::Ok) {
+            shown(checks)
         } else {
-            (Outcome::Learning, None, None)
+            (Outcome::NotReported, None, None)
         };
         let (all, open) = self.unresolved.map_or((0, 0), |unresolved| (unresolved.all, unresolved.open));
         StoredStanding {
@@ -111,14 +118,14 @@ impl Db {
 
         let sql = format!(
             "SELECT {ABOUT}, outcome, MIN(reason), MAX(checked_at), MIN(id) FROM series t {stale} AND enabled
-             AND NOT COALESCE((SELECT archived FROM streams WHERE id = t.stream_id), FALSE)
+             AND outcome <> 'not_reported' AND NOT COALESCE((SELECT archived FROM streams WHERE id = t.stream_id), FALSE)
              GROUP BY connection_id, monitor_id, outcome"
         );
         for (about, checks) in self.all(&sql, params.clone()).await? {
             facts.entry(about).or_default().checks.push(checks);
         }
         let sql = format!(
-            "SELECT {ABOUT}, unresolved, open, headline, series_id FROM (
+            "SELECT {ABOUT}, unresolved, open, headline, latest, series_id FROM (
                  SELECT COUNT(*) AS unresolved, COUNT(*) FILTER (WHERE status = 'open') AS open, MAX(id) AS last_id
                  FROM anomalies t {stale} AND {UNRESOLVED} GROUP BY monitor_id, connection_id
              ) counted JOIN anomalies t ON t.id = last_id"

@@ -57,6 +57,8 @@ async fn with_series(backend: Backend) -> (Scratch, Store, Anomaly) {
         drill_down: None,
         run_id: None,
         no_run: None,
+        latest: None,
+        ways: Vec::new(),
     };
     (scratch, store, anomaly)
 }

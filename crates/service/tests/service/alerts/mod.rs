@@ -1,11 +1,13 @@
 //! Who is told, what arrives, and which runs start.
 
 mod announcing;
+mod changes;
 mod delivery;
 mod destinations;
 mod history;
 mod muting;
 mod overdue;
+mod pauses;
 pub mod receiver;
 #[path = "../../../../connectors/tests/smtp/mod.rs"]
 mod smtp;

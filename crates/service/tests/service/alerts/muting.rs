@@ -12,7 +12,7 @@ tidemark_store::on_both_databases!(
     what_is_over_by_then_is_never_announced,
     what_was_announced_is_not_announced_again,
     a_mute_of_one_connection_leaves_the_others,
-    what_someone_is_on_waits_until_they_let_go,
+    what_someone_is_on_is_announced_with_their_name,
     two_processes_end_a_mute_once,
 );
 
@@ -74,15 +74,17 @@ async fn a_mute_of_one_connection_leaves_the_others(backend: Backend) {
     assert_eq!(only(told_of(&team, &wires.hook).await)["connection"], "shop");
 }
 
-async fn what_someone_is_on_waits_until_they_let_go(backend: Backend) {
+async fn what_someone_is_on_is_announced_with_their_name(backend: Backend) {
     let (team, wires) = wired(backend).await;
     mute(&team, "volume", None, Some(MuteSpan::Week)).await;
     let id = team.bad_load(35, 0).await;
     team.review(id, Review::Acknowledge).await;
     mute(&team, "volume", None, None).await;
-    wires.expect(&team, &[], 0).await;
+    let told = only(told_of(&team, &wires.hook).await);
+    assert!(told["explanation"].as_str().unwrap().ends_with(" is on it."), "{told}");
+    assert_eq!(wires.repair.take().len(), 1);
     team.review(id, Review::Undo).await;
-    wires.expect(&team, &[OPENED], 1).await;
+    wires.expect(&team, &[], 0).await;
 }
 
 async fn two_processes_end_a_mute_once(backend: Backend) {

@@ -7,7 +7,7 @@ use super::{receiver::Reply, *};
 tidemark_store::on_both_databases!(a_check_is_overdue_until_it_is_done, a_message_is_overdue_until_it_arrives);
 
 async fn counts(team: &Team) -> (i64, i64) {
-    let Overdue { checks, messages } = team.service.overdue(&team.admin).await.unwrap();
+    let Overdue { checks, messages, .. } = team.service.overdue(&team.admin).await.unwrap();
     (checks.count, messages.count)
 }
 

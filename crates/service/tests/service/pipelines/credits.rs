@@ -19,12 +19,13 @@ async fn custom_monitors_pause_at_the_limit_and_resume(backend: Backend) {
     shop.watch("gauge", &gauge(json!({}))).await;
     assert_eq!(spent(&shop).await, 1);
     shop.service.set_budget(&shop.admin, Some(2)).await.unwrap();
-    assert_eq!(shop.state_with("gauge", "10", at(0, 1, 0)).await, MonitorState::Ok);
+    assert_eq!(shop.state_with("gauge", "10", at(0, 1, 0)).await, MonitorState::Paused);
     assert_eq!(shop.state_with("gauge", "30", at(0, 2, 0)).await, MonitorState::Paused);
     assert!(shop.reason("gauge").await.contains("budget of 2 is spent. It resumes on 1 April"));
 
     shop.service.set_budget(&shop.admin, Some(3)).await.unwrap();
-    assert_eq!(shop.state_with("gauge", "30", at(0, 2, 1)).await, MonitorState::Alerting);
+    assert_eq!(shop.state_with("gauge", "30", at(0, 2, 1)).await, MonitorState::Paused);
+    assert_eq!(shop.rail_count().await, 1);
     assert_eq!(shop.state_with("gauge", "10", at(15, 23, 0)).await, MonitorState::Paused);
     assert_eq!(shop.state_with("gauge", "10", at(16, 0, 0)).await, MonitorState::Ok);
 

@@ -1,0 +1,74 @@
+//! Whoever would hear of a monitor's anomalies hears once that it is paused, and once that it has resumed.
+//!
+//! A sweep compares what is so with what has been told, so one cause makes one message however it came about.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use jiff::Timestamp;
+use tidemark_connectors::messages::Event;
+use tidemark_store::{Db, DestinationId, Environment, Matter, Monitor, MonitorId};
+
+use crate::{Result, Service, credits, monitors::Effective};
+
+#[derive(Default)]
+struct Untold {
+    /// With why, and who has yet to hear it.
+    paused: Vec<(Monitor, String, Vec<DestinationId>)>,
+    resumed: BTreeSet<MonitorId>,
+}
+
+async fn untold(db: &mut Db, environment: &Environment, now: Timestamp) -> Result<Untold> {
+    let out_of_credits = credits::why_paused(db, now).await?;
+    if out_of_credits.is_some() && db.has_checks_under_way(now).await? {
+        return Ok(Untold::default());
+    }
+    let mut paused = BTreeMap::new();
+    for (monitor, warehouse) in db.monitors_without_warehouse(environment.id).await? {
+        let why = format!("Its warehouse “{warehouse}” was deleted. It resumes when one of that name is added.");
+        paused.insert(monitor.id, (monitor, why));
+    }
+    if let Some(why) = out_of_credits {
+        let all = db.enabled_custom_monitors(environment.id).await?;
+        paused.extend(all.into_iter().map(|(monitor, ..)| (monitor.id, (monitor, why.clone()))));
+    }
+
+    let told: HashSet<_> = db.pause_listeners(environment.id).await?.into_iter().collect();
+    let resumed = told.iter().map(|(monitor, _)| *monitor).filter(|monitor| !paused.contains_key(monitor)).collect();
+    let mut untold = Untold { paused: Vec::new(), resumed };
+    let existing = if paused.is_empty() { Vec::new() } else { db.destinations(environment.id).await? };
+    for (monitor, why) in paused.into_values() {
+        let chosen = monitor.destinations.as_ref().unwrap_or(&environment.destinations);
+        let is_untold = |id: &DestinationId| chosen.contains(id) && !told.contains(&(monitor.id, *id));
+        let destinations: Vec<_> = existing.iter().map(|destination| destination.id).filter(is_untold).collect();
+        if !destinations.is_empty() && Effective::of(environment, &monitor, None).mute_at(now).is_none() {
+            untold.paused.push((monitor, why, destinations));
+        }
+    }
+    Ok(untold)
+}
+
+impl Service {
+    pub(super) async fn sweep_pauses(&self, environment: &Environment) -> Result<()> {
+        let Untold { paused, resumed } = untold(&mut self.store.read(), environment, self.now()).await?;
+        if paused.is_empty() && resumed.is_empty() {
+            return Ok(());
+        }
+        let mut ledger = self.ledger(environment.id).await?;
+        let Untold { paused, resumed } = untold(&mut ledger.db, &ledger.environment, ledger.now).await?;
+        for (monitor, why, destinations) in paused {
+            let news = ledger.about_monitor(Event::Paused, &monitor, "is paused", why);
+            for destination in destinations {
+                ledger.db.add_listener(Matter::MonitorPaused(monitor.id), destination, ledger.now).await?;
+                ledger.outbox.add(destination, news.clone());
+            }
+        }
+        for id in resumed {
+            let listeners = ledger.db.take_listeners(Matter::MonitorPaused(id), Timestamp::MAX).await?;
+            // One that was switched off or deleted meanwhile has not resumed.
+            let Some(monitor) = ledger.db.monitor(id).await?.filter(|monitor| monitor.enabled) else { continue };
+            let news = ledger.about_monitor(Event::Resumed, &monitor, "has resumed", "It is checked again.".to_owned());
+            listeners.into_iter().for_each(|destination| ledger.outbox.add(destination, news.clone()));
+        }
+        ledger.commit().await
+    }
+}
