@@ -82,6 +82,11 @@ pub enum Error {
         "{0} has more fields than the header; numbers that contain the separator need quotes, and every column a name"
     )]
     ExtraFields(Quote),
+    #[error(
+        "{0} looks like one number that a comma has split; put it in quotes, or if these are two numbers remove the \
+         second column"
+    )]
+    SplitNumber(Quote),
 
     #[error("no column holds times such as 2026-03-02 or 2026-03-02T14:30:00Z; there is none in {0}")]
     NoTimeColumn(Quote),

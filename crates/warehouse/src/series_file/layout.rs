@@ -5,6 +5,7 @@ use super::{
     dates::{self, Count, Written},
     error::{Cell, printable},
     numbers::{is_missing, is_number},
+    spills,
     table::{Row, SAMPLE, Table},
 };
 
@@ -63,6 +64,10 @@ impl<'a> Layout<'a> {
         let value = asked_value.map_or_else(|| body.value_column(time, clock, &timed), Ok)?;
         if time == value {
             return Err(Error::SameColumn(body.label(time)));
+        }
+
+        if body.has_header() && table.separator == Some(',') {
+            spills::refuse(&body.rows, body.names.len(), value)?;
         }
 
         let mut layout = Self { times: Vec::new(), values: Vec::new(), value_column: value };

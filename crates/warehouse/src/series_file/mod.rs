@@ -7,6 +7,7 @@ mod dates;
 mod error;
 mod layout;
 mod numbers;
+mod spills;
 mod table;
 #[cfg(test)]
 mod tests;

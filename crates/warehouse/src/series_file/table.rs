@@ -25,13 +25,15 @@ pub(super) struct Row {
     pub place: Place,
     /// Trimmed, and without the empty ones at the end.
     pub cells: Vec<String>,
+    /// How many the file has, with the empty ones.
+    pub fields: usize,
 }
 
 impl Row {
     fn new(place: Place, fields: &[String]) -> Self {
         let mut cells: Vec<_> = fields.iter().map(|field| field.trim().to_owned()).collect();
         cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
-        Self { place, cells }
+        Self { place, cells, fields: fields.len() }
     }
 
     pub fn text(&self, column: usize) -> &str {
@@ -97,7 +99,7 @@ impl Table {
         let lines = source.lines().map_err(failure)?;
         let separator = source.separator(&lines).map_err(failure)?;
         let records = source.records(&lines, separator, None).map_err(failure)?;
-        Ok(Self { rows: number_rows(&records, &lines)?, schema: None, separator: Some(separator) })
+        Ok(Self { rows: number_rows(&records, &lines, separator)?, schema: None, separator: Some(separator) })
     }
 
     /// Whether the column's text is DuckDB's spelling of a typed value, not the user's.
@@ -187,7 +189,7 @@ impl Source {
 }
 
 /// Gives each record its line. DuckDB leaves out empty lines, and a quoted field may span several.
-fn number_rows(records: &[Vec<String>], lines: &[String]) -> Result<Vec<Row>, Error> {
+fn number_rows(records: &[Vec<String>], lines: &[String], separator: char) -> Result<Vec<Row>, Error> {
     let mut rows = Vec::with_capacity(records.len());
     let mut next = 0;
     for fields in records {
@@ -199,8 +201,11 @@ fn number_rows(records: &[Vec<String>], lines: &[String]) -> Result<Vec<Row>, Er
         if breaks > 0 && spanned().map(|line| line.matches('"').count()).sum::<usize>() % 2 == 1 {
             return Err(Error::OpenQuote(Quote::new(place, spanned().next().map_or("", String::as_str))));
         }
+        // DuckDB pads every record to one width.
+        let count = |text: &String| text.matches(separator).count();
+        let separators = spanned().map(count).sum::<usize>().saturating_sub(fields.iter().map(count).sum());
         next += breaks + 1;
-        rows.push(Row::new(place, fields));
+        rows.push(Row { fields: separators + 1, ..Row::new(place, fields) });
     }
     rows.retain(|row| !row.cells.is_empty());
     Ok(rows)

@@ -225,3 +225,28 @@ fn parquet_types_outrank_the_options() {
     assert_eq!(read("TIMESTAMP '2026-03-02 12:00:00'"), series(&[("2026-03-02T11:00:00Z", Some(1.234))]));
     assert!(matches!(read_bytes("PAR1 cut short", &options), Err(Error::Unreadable(_))));
 }
+
+#[test]
+fn a_number_that_spills_into_a_named_column_is_refused() {
+    for rows in [
+        "2026-03-01,950,\n2026-03-02,1,200,\n",
+        "2026-03-01,950,late\n2026-03-02,1,200\n",
+        "2026-03-01,950\n2026-03-02,1,200.50\n",
+        "2026-03-01,12,\n2026-03-02,12,5,\n",
+    ] {
+        check_refused(&format!("at,value,note\n{rows}"), &["line 3", "quotes"]);
+    }
+    check_refused("at,value,note\n2026-03-01,1,100,\n2026-03-02,1,200,\n", &["line 2", "quotes"]);
+}
+
+#[test]
+fn three_digits_beside_the_value_can_be_a_column_of_their_own() {
+    let expected = series(&[("2026-03-01T00:00:00Z", Some(14.0)), ("2026-03-02T00:00:00Z", Some(12.0))]);
+    for rows in [
+        "2026-03-01,14,200\n2026-03-02,12,404\n",
+        "2026-03-01,14,\n2026-03-02,12,500\n",
+        "2026-03-01,14,7,\n2026-03-02,12,500,\n",
+    ] {
+        assert_eq!(read_bytes(format!("at,value,code\n{rows}"), &Options::default()).expect(rows), expected);
+    }
+}
