@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::tokens::quoted_string;
-
 /// In the order in which they are preferred, where a sub-folder has several kinds.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Format {
+pub enum Format {
     Parquet,
     Csv,
     Json,
@@ -19,9 +17,9 @@ pub struct Entry {
 }
 
 /// A file is named without its extension, unless that name is taken.
-pub fn entries(folder: &Path) -> Vec<Entry> {
+pub fn entries(folder: &Path) -> Result<Vec<Entry>, String> {
     let mut entries = BTreeMap::new();
-    for path in children(folder) {
+    for path in children(folder)? {
         let Some(whole) = path.file_name().and_then(|name| name.to_str()) else { continue };
         let short = match split(whole) {
             _ if path.is_dir() => whole,
@@ -31,48 +29,66 @@ pub fn entries(folder: &Path) -> Vec<Entry> {
         let name = if entries.contains_key(&short.to_lowercase()) { whole } else { short }.to_owned();
         entries.insert(name.to_lowercase(), Entry { name, path });
     }
-    entries.into_values().collect()
+    Ok(entries.into_values().collect())
+}
+
+/// The files of one table. There is at least one.
+pub struct Files {
+    pub format: Format,
+    pub paths: Vec<String>,
 }
 
 impl Entry {
     /// `None` for a sub-folder with no data files.
-    pub fn query(&self) -> Option<String> {
+    pub fn files(&self) -> Result<Option<Files>, String> {
         let mut files = Vec::new();
-        collect(&self.path, &mut files);
-        let format = files.iter().map(|(format, _)| *format).min()?;
-        let list: Vec<String> = files
-            .iter()
-            .filter(|file| file.0 == format)
-            .map(|(_, path)| quoted_string(&without_wildcards(path)))
-            .collect();
-        let reader = match format {
-            Format::Parquet => "read_parquet",
-            Format::Csv => "read_csv",
-            Format::Json => "read_json",
-        };
-        Some(format!("SELECT * FROM {reader}([{}], union_by_name = {})", list.join(", "), list.len() > 1))
+        collect(&self.path, &mut files)?;
+        let Some(format) = files.iter().map(|(format, _)| *format).min() else { return Ok(None) };
+        let paths = files.into_iter().filter(|file| file.0 == format).map(|(_, path)| path).collect();
+        Ok(Some(Files { format, paths }))
     }
 }
 
-fn collect(path: &Path, files: &mut Vec<(Format, String)>) {
+fn collect(path: &Path, files: &mut Vec<(Format, String)>) -> Result<(), String> {
     if path.is_dir() {
+        refuse_table_format(path)?;
         // A link to a folder could lead in a circle.
-        children(path)
-            .iter()
-            .filter(|child| !(child.is_symlink() && child.is_dir()))
-            .for_each(|child| collect(child, files));
+        for child in children(path)?.iter().filter(|child| !(child.is_symlink() && child.is_dir())) {
+            collect(child, files)?;
+        }
     } else if let Some(path) = path.to_str() {
         files.extend(split(path).map(|(_, format)| (format, path.to_owned())));
     }
+    Ok(())
+}
+
+/// These keep replaced and deleted rows in their files, and only their logs tell which rows count.
+pub fn refuse_table_format(folder: &Path) -> Result<(), String> {
+    let is_iceberg_metadata = |path: &PathBuf| path.to_string_lossy().contains(".metadata.json");
+    let format = if folder.join("_delta_log").is_dir() {
+        "a Delta"
+    } else if folder.join(".hoodie").is_dir() {
+        "a Hudi"
+    } else if children(&folder.join("metadata")).is_ok_and(|files| files.iter().any(is_iceberg_metadata)) {
+        "an Iceberg"
+    } else {
+        return Ok(());
+    };
+    Err(format!(
+        "{} is {format} table, whose files also hold rows that were replaced or deleted. Export it as plain Parquet, or \
+         load it into a DuckDB file",
+        folder.display()
+    ))
 }
 
 /// Leaves out hidden files, and the likes of `_SUCCESS` and `_temporary` that loaders keep beside their data.
-fn children(folder: &Path) -> Vec<PathBuf> {
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let shown = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with(['.', '_']));
+fn children(folder: &Path) -> Result<Vec<PathBuf>, String> {
+    let entries = folder.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let entries = entries.map_err(|error| format!("{} cannot be listed: {error}", folder.display()))?;
+    let shown = entries.iter().filter(|entry| !entry.file_name().to_string_lossy().starts_with(['.', '_']));
     let mut paths: Vec<PathBuf> = shown.map(|entry| entry.path()).collect();
     paths.sort();
-    paths
+    Ok(paths)
 }
 
 fn split(name: &str) -> Option<(&str, Format)> {
@@ -84,8 +100,4 @@ fn split(name: &str) -> Option<(&str, Format)> {
         _ => return None,
     };
     Some((stem, format))
-}
-
-fn without_wildcards(path: &str) -> String {
-    path.replace('[', "[[]").replace('*', "[*]").replace('?', "[?]")
 }

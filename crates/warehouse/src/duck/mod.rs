@@ -1,11 +1,13 @@
 //! DuckDB, in a child process that the queries on one file or folder share.
 
+mod bad_line;
 mod child;
 mod folder;
 mod protocol;
 mod script;
 mod session;
 mod shifts;
+mod view;
 mod worker;
 
 use std::collections::HashMap;

@@ -53,6 +53,7 @@ impl Place {
 
     pub fn check(&self) -> Result<(), Error> {
         let fault = match (self, self.path().metadata()) {
+            (_, Err(error)) if error.kind() == std::io::ErrorKind::NotFound => "does not exist".into(),
             (_, Err(error)) => format!("cannot be read: {error}"),
             (Self::File(_), Ok(found)) if !found.is_file() => "is not a file".into(),
             (Self::Folder(_), Ok(found)) if !found.is_dir() => "is not a folder".into(),

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::fs::{File, TryLockError};
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
 use duckdb::{AccessMode, Config, Connection, InterruptHandle};
 
-use super::folder;
 use super::protocol::{Answer, LANES, MEMORY_LIMIT_MB, Place, Question};
+use super::{bad_line, folder, view};
 use crate::table::{LONGEST_CELL, MOST_ROWS, Task, TextTable};
 use crate::tokens::{Kind, Token, quoted_name, quoted_string, tokens};
 use crate::{Error, guard};
@@ -54,6 +55,7 @@ pub struct Session {
 impl Session {
     pub fn open(place: Place) -> Result<Self, Error> {
         if let Place::Folder(folder) = &place {
+            folder.ancestors().try_for_each(folder::refuse_table_format).map_err(Error::Unreachable)?;
             // So that read_csv('orders.csv') finds its file.
             std::env::set_current_dir(folder)
                 .map_err(|error| Error::Unreachable(format!("{} cannot be read: {error}", folder.display())))?;
@@ -63,6 +65,12 @@ impl Session {
             Ok(connection) => Ok(Self { connection, place, _dango_lock }),
             Err(cause) if cause.contains("Conflicting lock") || cause.contains("Could not set lock") => {
                 Err(Error::Busy)
+            }
+            Err(_) if matches!(&place, Place::File(path) if is_another_format(path)) => {
+                Err(Error::Unreachable(format!(
+                    "{} is not a valid DuckDB database. To read CSV, Parquet or JSON files, add their folder instead",
+                    place.path().display()
+                )))
             }
             Err(cause) => Err(Error::Unreachable(cause)),
         }
@@ -95,16 +103,19 @@ impl Session {
             Task::Query { sql, most_rows } => {
                 refuse_forbidden(sql)?;
                 let names: HashSet<String> = tokens(sql).filter_map(|token| token.name()).collect();
-                let broken = self.add_views(|name| names.contains(&name.to_lowercase()));
+                let broken = self.add_views(|name| names.contains(&name.to_lowercase()), &names)?;
                 self.read(sql, *most_rows).map_err(|error| {
                     let cause = cause(&error);
+                    if let Some(stray) = self.stray_text(&cause, &names) {
+                        return format!("{stray}. {cause:.200}");
+                    }
                     let is_missing = |name: &str| cause.to_lowercase().contains(&name.to_lowercase());
                     let culprit = broken.into_iter().find(|(name, _)| cause.starts_with("Catalog") && is_missing(name));
                     culprit.map_or(cause, |(name, why)| format!("{name} cannot be read: {why}"))
                 })
             }
             Task::Catalog => {
-                let broken = self.add_views(|_| true);
+                let broken = self.add_views(|_| true, &HashSet::new())?;
                 let mut catalog = self.read(CATALOG, MOST_ROWS).map_err(|error| cause(&error))?;
                 catalog.rows.extend(broken.iter().map(|(name, _)| vec![Some(quoted_name(name)), None, None]));
                 Ok(catalog)
@@ -113,13 +124,27 @@ impl Session {
     }
 
     /// Making a view opens its files, so a query gets only those that it names. Gives the ones that failed, and why.
-    fn add_views(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, String)> {
-        let Place::Folder(path) = &self.place else { return Vec::new() };
-        let add = |entry: folder::Entry| {
-            let view = format!("CREATE TEMP VIEW {} AS {}", quoted_name(&entry.name), entry.query()?);
-            self.connection.execute_batch(&view).err().map(|error| (entry.name, cause(&error)))
+    fn add_views(
+        &self,
+        is_wanted: impl Fn(&str) -> bool,
+        names: &HashSet<String>,
+    ) -> Result<Vec<(String, String)>, String> {
+        let Place::Folder(path) = &self.place else { return Ok(Vec::new()) };
+        let add = |entry: &folder::Entry| match entry.files()? {
+            Some(files) => view::create(&self.connection, &entry.name, &files, names),
+            None => Ok(()),
         };
-        folder::entries(path).into_iter().filter(|entry| is_wanted(&entry.name)).filter_map(add).collect()
+        let wanted = folder::entries(path)?.into_iter().filter(|entry| is_wanted(&entry.name));
+        Ok(wanted.filter_map(|entry| add(&entry).err().map(|why| (entry.name, why))).collect())
+    }
+
+    /// DuckDB's own words for a sum over text do not say which value made it text.
+    fn stray_text(&self, cause: &str, names: &HashSet<String>) -> Option<String> {
+        let is_about_text = cause.starts_with("Binder") && ["VARCHAR", "JSON"].iter().any(|kind| cause.contains(kind));
+        let (Place::Folder(path), true) = (&self.place, is_about_text) else { return None };
+        let mut named =
+            folder::entries(path).ok()?.into_iter().filter(|entry| names.contains(&entry.name.to_lowercase()));
+        named.find_map(|entry| view::stray_text(&self.connection, &entry.files().ok()??, names))
     }
 
     /// `prepare` would run all of a text's statements but the last, whereas `query()` takes one SELECT and no more.
@@ -147,6 +172,11 @@ impl Session {
         }
         Ok(table)
     }
+}
+
+fn is_another_format(path: &Path) -> bool {
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(12).read_to_end(&mut start)).is_ok() && !start.ends_with(b"DUCK")
 }
 
 /// Dango's writers queue on this lock. While we share it they wait, where DuckDB's own lock would fail them.
@@ -195,8 +225,15 @@ fn refuse_forbidden(sql: &str) -> Result<(), String> {
     }
 }
 
-/// What follows a blank line quotes the wrapping SQL, or advises on settings that are locked.
-fn cause(error: &duckdb::Error) -> String {
+/// What follows a blank line quotes the wrapping SQL, or advises on settings that are locked. So do "possible fixes".
+pub fn cause(error: &duckdb::Error) -> String {
     let message = error.to_string();
-    format!("{:.1000}", message.split("\n\n").next().unwrap_or_default().trim().replace('\n', " "))
+    let malformed = message.strip_prefix("Invalid Input Error: Malformed JSON in file \"");
+    if let Some(fault) = malformed.and_then(|rest| bad_line::in_json(rest.split_once("\", at byte")?.0)) {
+        return fault;
+    }
+    let gist = message.split("\n\n").next().and_then(|first| first.split("\nPossible ").next()).unwrap_or_default();
+    let file = message.lines().rev().find_map(|line| line.strip_prefix("  file = "));
+    let place = file.map(|file| format!("in {file}: ")).unwrap_or_default();
+    format!("{place}{:.1000}", gist.trim().replace('\n', " "))
 }
