@@ -6,13 +6,14 @@ use tidemark_core::{drill_down::Contributor, words};
 use super::percent;
 
 pub fn contributors(contributors: &[Contributor]) -> AnyView {
-    let length = |each: &Contributor| each.change.unwrap_or(each.current);
+    let change = |each: &Contributor| each.effect.or(each.change);
+    let length = |each: &Contributor| change(each).unwrap_or(each.current);
     let (left, right) =
         contributors.iter().map(length).fold((0.0_f64, 0.0_f64), |(left, right), bar| (left.min(bar), right.max(bar)));
     let x = |value: f64| (value - left) / (right - left).max(f64::MIN_POSITIVE);
     let bar = |each: &Contributor| {
         let (from, to) = (x(length(each).min(0.0)), x(length(each).max(0.0)));
-        let figure = match each.change {
+        let figure = match change(each) {
             Some(change) => format!("{}{}", if change < 0.0 { "−" } else { "+" }, words::number(change.abs())),
             None => words::number(each.current),
         };
@@ -25,7 +26,7 @@ pub fn contributors(contributors: &[Contributor]) -> AnyView {
             <li data-testid="contributor">
                 <strong>{name}</strong>
                 <svg aria-hidden="true">
-                    <rect class:drop=each.change.is_some_and(|change| change < 0.0) x=percent(from) width=percent(to - from) height="100%" rx="2" />
+                    <rect class:drop=change(each).is_some_and(|change| change < 0.0) x=percent(from) width=percent(to - from) height="100%" rx="2" />
                 </svg>
                 <strong>{figure}</strong>
                 <span class="muted">{each.previous.map(|previous| movement(each, previous))}</span>

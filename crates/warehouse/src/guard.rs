@@ -106,7 +106,7 @@ fn starts_query(token: &Token) -> bool {
     QUERY_WORDS.iter().any(|word| token.is(word))
 }
 
-fn nesting(token: &Token) -> i32 {
+pub(crate) fn nesting(token: &Token) -> i32 {
     match token.text {
         "(" | "[" | "{" => 1,
         ")" | "]" | "}" => -1,

@@ -2,6 +2,7 @@
 
 mod duck;
 mod error;
+mod groups;
 mod guard;
 mod measure;
 mod postgres;

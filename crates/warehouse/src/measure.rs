@@ -117,12 +117,3 @@ pub(crate) fn aggregates<'a>(expressions: impl Iterator<Item = &'a str>, rows: &
 pub(crate) fn columns<'a>(expressions: impl Iterator<Item = &'a str>) -> String {
     expressions.enumerate().map(|(at, sql)| format!("{sql} AS \"#{at}\"")).collect::<Vec<_>>().join(", ")
 }
-
-/// Orders a query of group and value by the value's size. Going through text lets booleans and numeric text in.
-pub(crate) fn largest_first(groups: &str) -> String {
-    format!(
-        "SELECT * FROM ({groups}) AS grouped(\"#group\", \"#value\")
-         ORDER BY CASE CAST(\"#value\" AS TEXT) WHEN 'true' THEN 1 WHEN 'false' THEN 0
-           ELSE abs(CAST(CAST(\"#value\" AS TEXT) AS DOUBLE PRECISION)) END DESC NULLS LAST, CAST(\"#group\" AS TEXT)"
-    )
-}

@@ -2,10 +2,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use tidemark_core::custom::AsOf;
-use tidemark_core::drill_down::{Group, MOST_GROUPS};
+use tidemark_core::drill_down::{Aggregate, Groups, MOST_GROUPS};
 
 use crate::duck::{Duck, Place};
-use crate::measure::{NO_AGGREGATE, Plan, aggregates, columns, largest_first};
+use crate::groups::{GroupQuery, aggregate_of, groups_in};
+use crate::measure::{NO_AGGREGATE, Plan, aggregates, columns};
 use crate::postgres::Postgres;
 use crate::scans::Scans;
 use crate::table::{MOST_ROWS, Task, TextTable};
@@ -61,34 +62,52 @@ impl Runner {
         }
     }
 
-    /// The largest groups by size. `dimension` is an expression for a table, and for a query a companion query that
-    /// gives group and value. A group whose value is NULL or NaN, as a ratio's can be, is left out.
+    /// The largest groups. `dimension` is an expression for a table, and for a query a companion query that gives group,
+    /// value and perhaps rows. A group whose value is NULL or NaN, as a ratio's can be, is left out.
     pub async fn groups(
         &self,
         target: &Target,
         measure: &Measure,
         dimension: &str,
         as_of: AsOf,
-    ) -> Result<Vec<Group>, Error> {
-        let filled = |sql: Result<String, String>| sql.map(|sql| with_now(&sql, as_of.now)).map_err(Error::Failed);
-        let groups = match self.plan(target, measure, as_of).await? {
+    ) -> Result<Groups, Error> {
+        let plan = self.plan(target, measure, as_of).await?;
+        let dimension = filled(&plan, dimension, as_of)?;
+        if let Plan::Table(scan) = &plan
+            && let Some(shared) = self.0.scans.share(self, target, scan, Some(&dimension)).await
+        {
+            return groups_in(shared?, aggregate_of(&scan.expression));
+        }
+        let query = self.group_query(target, &plan, &dimension).await?;
+        groups_in(self.read(target, query.largest, MOST_GROUPS).await?.rows, query.aggregate)
+    }
+
+    /// Whether the warehouse understands the dimension, without reading a row.
+    pub async fn try_dimension(
+        &self,
+        target: &Target,
+        measure: &Measure,
+        dimension: &str,
+        as_of: AsOf,
+    ) -> Result<(), Error> {
+        let plan = self.plan(target, measure, as_of).await?;
+        self.group_query(target, &plan, &filled(&plan, dimension, as_of)?).await.map(drop)
+    }
+
+    async fn group_query(&self, target: &Target, plan: &Plan<'_>, dimension: &str) -> Result<GroupQuery, Error> {
+        let sql = match plan {
             Plan::Table(scan) => {
-                let dimension = filled(guard::expression(dimension))?;
-                if let Some(shared) = self.0.scans.share(self, target, &scan, Some(&dimension)).await {
-                    return groups_in(shared?);
-                }
-                format!("SELECT {dimension}, {}\n{}\nGROUP BY 1", scan.expression, scan.rows)
+                format!("SELECT {dimension}, {}, count(*)\n{}\nGROUP BY 1", scan.expression, scan.rows)
             }
-            Plan::Query { .. } => {
-                let sql = filled(guard::query(dimension))?;
-                if self.read(target, format!("SELECT * FROM ({sql}) AS q LIMIT 0"), 0).await?.columns.len() != 2 {
-                    return Err(Error::Failed("the query must give two columns: the group, then its value".into()));
-                }
-                sql
-            }
+            Plan::Query { .. } => dimension.to_owned(),
         };
-        let measured = format!("{} LIMIT {MOST_GROUPS}", largest_first(&groups));
-        groups_in(self.read(target, measured, MOST_GROUPS).await?.rows)
+        let columns = self.read(target, format!("SELECT * FROM ({sql}) AS q LIMIT 0"), 0).await?.columns;
+        let aggregate = match plan {
+            Plan::Table(scan) => aggregate_of(&scan.expression),
+            Plan::Query { .. } if columns.len() > 2 => Aggregate::Average,
+            Plan::Query { .. } => aggregate_of(&sql),
+        };
+        GroupQuery::new(&sql, &columns, aggregate)
     }
 
     /// Keeps a DuckDB file open for a few seconds or until it is dropped, so that rounds of queries share what is read.
@@ -100,7 +119,7 @@ impl Runner {
         }
     }
 
-    /// The group and a cell for each expression. It fails where each expression must pick its own largest groups.
+    /// The group, its rows and a cell for each expression. It fails where each expression must pick its own largest groups.
     pub(crate) async fn aggregate_by(
         &self,
         target: &Target,
@@ -108,10 +127,12 @@ impl Runner {
         expressions: &[&str],
         rows: &str,
     ) -> Result<Vec<Vec<Cell>>, Error> {
-        let sql =
-            format!("SELECT {dimension} AS \"#group\", {}\n{rows}\nGROUP BY 1", columns(expressions.iter().copied()));
+        let sql = format!(
+            "SELECT {dimension} AS \"#group\", count(*), {}\n{rows}\nGROUP BY 1",
+            columns(expressions.iter().copied())
+        );
         let table = self.read(target, sql, MOST_GROUPS).await?;
-        let fits = !table.truncated && table.columns.len() == 1 + expressions.len();
+        let fits = !table.truncated && table.columns.len() == 2 + expressions.len();
         if fits { Ok(table.rows) } else { Err(Error::Failed("these groups cannot be read together".into())) }
     }
 
@@ -164,19 +185,13 @@ impl Runner {
     }
 }
 
-/// From rows of group and value. Largest first, however they came.
-fn groups_in(rows: Vec<Vec<Cell>>) -> Result<Vec<Group>, Error> {
-    let mut groups = Vec::new();
-    for row in rows {
-        let [key, value] = &row[..] else { return Err(Error::Failed("a dimension must be one column".into())) };
-        if !matches!(value, Cell::Number(number, _) if !number.is_finite()) {
-            let key = (*key != Cell::Null).then(|| key.to_string());
-            groups.extend(value.value("a group")?.map(|value| Group { key, value }));
-        }
-    }
-    let by_name = |one: &Group, other: &Group| (one.key.is_none(), &one.key).cmp(&(other.key.is_none(), &other.key));
-    groups.sort_by(|one, other| other.value.abs().total_cmp(&one.value.abs()).then_with(|| by_name(one, other)));
-    Ok(groups)
+/// The dimension after the guard, as of that time.
+fn filled(plan: &Plan, dimension: &str, as_of: AsOf) -> Result<String, Error> {
+    let guarded = match plan {
+        Plan::Table(_) => guard::expression(dimension),
+        Plan::Query { .. } => guard::query(dimension),
+    };
+    guarded.map(|sql| with_now(&sql, as_of.now)).map_err(Error::Failed)
 }
 
 impl fmt::Debug for Runner {

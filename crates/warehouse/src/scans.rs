@@ -31,7 +31,7 @@ struct Rows {
     dimension: Option<String>,
 }
 
-/// What a member's own query would give: its value, or a row of group and value for each group.
+/// What a member's own query would give: its value, or a row of group, rows and value for each group.
 type Answer = Result<Vec<Vec<Cell>>, Error>;
 
 struct Member {
@@ -104,7 +104,7 @@ async fn scan(runner: &Runner, target: &Target, rows: &Rows, members: Vec<Member
     if matches!(table, Err(Error::Failed(_))) {
         return;
     }
-    let keys = usize::from(rows.dimension.is_some());
+    let keys = if rows.dimension.is_some() { 2 } else { 0 };
     for (column, answer) in (keys..).zip(answers) {
         let own = |row: &Vec<Cell>| row[..keys].iter().chain([&row[column]]).cloned().collect();
         let _ = answer.send(table.as_ref().map(|table| table.iter().map(own).collect()).map_err(Clone::clone));

@@ -1,5 +1,6 @@
 //! What a warehouse is asked, and what it gives.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
@@ -10,10 +11,12 @@ use crate::Error;
 pub(crate) const LONGEST_CELL: usize = 10_000;
 pub(crate) const MOST_ROWS: usize = 100_000;
 const MOST_BYTES: usize = 16 << 20;
+const AS_SECONDS: &str = "which is a time or an interval, not a number. For seconds, write extract(epoch FROM …), \
+                          as in extract(epoch FROM {{now}} - max(created_at))";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Table {
-    /// Name and type.
+    /// Name and type. No two names are the same.
     pub columns: Vec<(String, String)>,
     pub rows: Vec<Vec<Cell>>,
     /// Whether the query has more rows than these.
@@ -26,6 +29,8 @@ pub enum Cell {
     Bool(bool),
     /// With the warehouse's exact digits.
     Number(f64, String),
+    /// A date, a time or an interval.
+    Time(String),
     Text(String),
 }
 
@@ -87,11 +92,34 @@ impl From<TextTable> for Table {
     fn from(TextTable { columns, rows, truncated, .. }: TextTable) -> Self {
         let cells =
             |row: Vec<_>| row.into_iter().zip(&columns).map(|(text, (_, kind))| Cell::read(text, kind)).collect();
-        Self { rows: rows.into_iter().map(cells).collect(), columns, truncated }
+        Self { rows: rows.into_iter().map(cells).collect(), columns: told_apart(columns), truncated }
     }
 }
 
+/// A second `count` becomes `count_1`, as DuckDB has it, so that each column can be asked for by name.
+fn told_apart(mut columns: Vec<(String, String)>) -> Vec<(String, String)> {
+    let mut taken: HashSet<String> = columns.iter().map(|(name, _)| name.clone()).collect();
+    let mut seen = HashSet::new();
+    for (name, _) in &mut columns {
+        if !seen.insert(name.clone()) {
+            let free = (1..).map(|number| format!("{name}_{number}")).find(|free| taken.insert(free.clone()));
+            *name = free.unwrap_or_default();
+        }
+    }
+    columns
+}
+
 impl Table {
+    /// Whether a monitor could read that column: by its first value, or if it has none by its type.
+    pub fn holds_numbers(&self, column: usize) -> bool {
+        match self.rows.iter().filter_map(|row| row.get(column)).find(|cell| **cell != Cell::Null) {
+            Some(cell) => matches!(cell, Cell::Number(..)) || cell.value("").is_ok(),
+            None => {
+                self.columns.get(column).is_some_and(|(_, kind)| matches!(Kind::of(kind), Kind::Bool | Kind::Number))
+            }
+        }
+    }
+
     /// That column of the first row.
     pub(crate) fn value(&self, column: &str) -> Result<Option<f64>, Error> {
         let names: Vec<&str> = self.columns.iter().map(|(name, _)| name.as_str()).collect();
@@ -105,20 +133,39 @@ impl Table {
     }
 }
 
+enum Kind {
+    Bool,
+    Number,
+    Time,
+    Other,
+}
+
+impl Kind {
+    fn of(type_name: &str) -> Self {
+        match type_name.split('(').next().unwrap_or(type_name).to_ascii_lowercase().as_str() {
+            _ if type_name.ends_with(']') => Self::Other,
+            "boolean" => Self::Bool,
+            "tinyint" | "smallint" | "integer" | "bigint" | "hugeint" | "utinyint" | "usmallint" | "uinteger"
+            | "ubigint" | "uhugeint" | "bignum" | "float" | "double" | "decimal" | "real" | "double precision"
+            | "numeric" | "money" => Self::Number,
+            name if matches!(name.split([' ', '_']).next(), Some("date" | "time" | "timestamp" | "interval")) => {
+                Self::Time
+            }
+            _ => Self::Other,
+        }
+    }
+}
+
 impl Cell {
     fn read(text: Option<String>, kind: &str) -> Self {
         let Some(mut text) = text else { return Self::Null };
         if let Some((end, _)) = text.char_indices().nth(LONGEST_CELL) {
             text.replace_range(end.., "…");
         }
-        match kind.split('(').next().unwrap_or(kind).to_ascii_lowercase().as_str() {
-            "boolean" if matches!(text.as_str(), "true" | "false") => Self::Bool(text == "true"),
-            "tinyint" | "smallint" | "integer" | "bigint" | "hugeint" | "utinyint" | "usmallint" | "uinteger"
-            | "ubigint" | "uhugeint" | "bignum" | "float" | "double" | "decimal" | "real" | "double precision"
-            | "numeric" | "money" => match text.parse() {
-                Ok(number) => Self::Number(number, text),
-                Err(_) => Self::Text(text),
-            },
+        match (Kind::of(kind), text.parse()) {
+            (Kind::Bool, _) if matches!(text.as_str(), "true" | "false") => Self::Bool(text == "true"),
+            (Kind::Number, Ok(number)) => Self::Number(number, text),
+            (Kind::Time, Err(_)) => Self::Time(text),
             _ => Self::Text(text),
         }
     }
@@ -129,6 +176,7 @@ impl Cell {
             Self::Null => return Ok(None),
             Self::Bool(truth) => return Ok(Some(f64::from(*truth))),
             Self::Number(number, text) => (Some(*number), text),
+            Self::Time(text) => return Err(Error::Failed(format!("{origin} gave \"{text:.80}\", {AS_SECONDS}"))),
             Self::Text(text) => (text.trim().parse().ok(), text),
         };
         let fault = match number {
@@ -145,7 +193,7 @@ impl fmt::Display for Cell {
         match self {
             Self::Null => formatter.pad("NULL"),
             Self::Bool(truth) => truth.fmt(formatter),
-            Self::Number(_, text) | Self::Text(text) => formatter.pad(text),
+            Self::Number(_, text) | Self::Time(text) | Self::Text(text) => formatter.pad(text),
         }
     }
 }
@@ -160,7 +208,7 @@ impl Serialize for Cell {
                 Err(_) => serializer.serialize_f64(*number),
             },
             // JSON has no NaN or infinity.
-            Self::Number(_, text) | Self::Text(text) => serializer.serialize_str(text),
+            Self::Number(_, text) | Self::Time(text) | Self::Text(text) => serializer.serialize_str(text),
         }
     }
 }

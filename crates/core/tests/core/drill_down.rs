@@ -1,30 +1,41 @@
 use jiff::{Timestamp, tz::TimeZone};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tidemark_core::drill_down::{DrillDown, Group, MOST_GROUPS, Ranking, choose_snapshot, compared_at, rank};
+use tidemark_core::drill_down::{
+    Aggregate, DrillDown, Group, Groups, MOST_GROUPS, Ranking, choose_snapshot, compared_at, rank,
+};
 use tidemark_core::{Direction, Judge, Point, Rule, RuleName, backtest};
 
 use crate::scenario::*;
 
-/// "DE=5 NULL=2".
+/// "DE=5 NULL=2", or with their rows "DE=5/100".
 fn groups(text: &str) -> Vec<Group> {
-    let group = |(key, value): (&str, &str)| Group {
-        key: (key != "NULL").then(|| key.to_owned()),
-        value: value.parse().unwrap(),
+    let group = |(key, figures): (&str, &str)| {
+        let mut figures = figures.split('/').map(|figure| figure.parse().unwrap());
+        Group { key: (key != "NULL").then(|| key.to_owned()), value: figures.next().unwrap(), rows: figures.next() }
     };
     text.split_whitespace().map(|pair| group(pair.split_once('=').unwrap())).collect()
 }
 
+fn totals(dimension: &str, current: &[Group], earlier: Option<&[Group]>) -> Ranking {
+    rank(dimension, &Groups { aggregate: Aggregate::Total, groups: current.to_vec() }, earlier)
+}
+
+fn summary(aggregate: Aggregate, earlier: &[Group], current: Vec<Group>) -> String {
+    let ranking = rank("country", &Groups { aggregate, groups: current }, Some(earlier));
+    DrillDown { compared_at: None, rankings: vec![ranking] }.summary().unwrap_or_default()
+}
+
 /// These groups, filled up to the limit with groups of 10.
 fn cut(text: &str) -> Vec<Group> {
-    let filler = (0..).map(|index| Group { key: Some(format!("small {index}")), value: 10.0 });
+    let filler = (0..).map(|index| Group { key: Some(format!("small {index}")), value: 10.0, rows: None });
     groups(text).into_iter().chain(filler).take(MOST_GROUPS).collect()
 }
 
 /// Each contributor's group, previous and current value, change and percentage.
 fn ranked(current: &[Group], earlier: Option<&[Group]>) -> String {
     let shown = |figure: Option<f64>| figure.map_or("_".into(), |figure| figure.to_string());
-    let rows = rank(current, earlier).into_iter().map(|row| {
+    let rows = totals("", current, earlier).contributors.into_iter().map(|row| {
         let figures = [row.previous, Some(row.current), row.change, row.change_pct].map(shown);
         format!("{} {}", row.group.as_deref().unwrap_or("NULL"), figures.join(" "))
     });
@@ -57,12 +68,10 @@ fn a_group_beyond_the_cut_is_neither_new_nor_vanished() {
 
 #[test]
 fn the_summary_names_the_largest_change_of_any_dimension() {
-    let ranking = |dimension: &str, current: Vec<Group>, earlier: Option<Vec<Group>>| Ranking {
-        dimension: dimension.into(),
-        contributors: rank(&current, earlier.as_deref()),
-        ..Ranking::default()
+    let ranking = |dimension: &str, current: Vec<Group>, earlier: Option<Vec<Group>>| {
+        totals(dimension, &current, earlier.as_deref())
     };
-    let plan = || ranking("plan", groups("NULL=5 b=4 c=4"), Some(Vec::new()));
+    let plan = || ranking("plan", groups("NULL=5 b=4 c=4 d=50"), Some(groups("d=50")));
     let largest = || ranking("shop", groups("A=1200"), None);
     for (rankings, expected) in [
         (
@@ -76,6 +85,52 @@ fn the_summary_names_the_largest_change_of_any_dimension() {
     ] {
         assert_eq!(DrillDown { compared_at: None, rankings }.summary().as_deref(), expected);
     }
+}
+
+#[test]
+fn a_total_names_a_group_only_if_it_stands_out_from_its_share() {
+    for (earlier, current, expected) in [
+        ("US=900 DE=70 FR=30", "US=440 DE=36 FR=14", "By country, all alike"),
+        ("US=900 DE=70 FR=30", "US=440 DE=70 FR=30", "Mostly country US (−460)"),
+        ("US=0/900 DE=0/70 FR=0/30", "US=270/900 DE=19/70 FR=10/30", "By country, all alike"),
+        ("US=0/900 DE=0/70 FR=0/30", "US=1/900 DE=60/70 FR=0/30", "Mostly country DE (+60)"),
+        ("US=2", "US=101 DE=96 FR=104", "By country, all alike"),
+        ("US=900 DE=100", "US=800 DE=0", "Led by country DE (−100)"),
+        ("US=100 DE=100 FR=100", "US=200 DE=10 FR=20", "Mostly country DE (−90)"),
+        ("DE=100", "DE=40", "Mostly country DE (−60)"),
+    ] {
+        assert_eq!(summary(Aggregate::Total, &groups(earlier), groups(current)), expected, "{earlier} to {current}");
+    }
+}
+
+#[test]
+fn a_group_counts_by_its_effect_on_an_average() {
+    for (earlier, current, expected) in [
+        ("US=50/599 DE=50/400", "US=20/600 DE=50/399 NZ=45/1", "Mostly country US (−18 on the whole)"),
+        ("US=50/600 DE=50/400", "US=20/600 DE=50/399 NZ=900/1", "Mostly country US (−18 on the whole)"),
+        ("US=50 DE=50", "US=20 DE=50 NZ=45", "Mostly country US (−30)"),
+        ("US=50 DE=50", "US=20/600 DE=50/400", "Mostly country US (−18 on the whole)"),
+        ("US=50/999", "US=50/999 NZ=9050/1", "Mostly country NZ (+9 on the whole)"),
+        ("US=0.01/900 DE=0/70 FR=0.02/30", "US=0.3/900 DE=0.27/70 FR=0.37/30", "By country, all alike"),
+        ("US=200/500 IN=10/500", "US=100/500 IN=5/500", "By country, all alike"),
+        ("US=50/600 DE=40/400", "US=50/600 DE=40/400", ""),
+    ] {
+        assert_eq!(summary(Aggregate::Average, &groups(earlier), groups(current)), expected, "{earlier} to {current}");
+    }
+}
+
+#[test]
+fn many_groups_that_vanish_are_not_all_alike() {
+    let countries = |count: usize| groups(&(0..count).map(|index| format!("c{index:02}=10 ")).collect::<String>());
+    assert_eq!(summary(Aggregate::Total, &countries(50), countries(40)), "Led by country c40 (−10)");
+}
+
+#[test]
+fn a_stored_ranking_with_no_shares_still_names_its_leader() {
+    let stored = r#"{"compared_at": null, "rankings": [{"dimension": "country", "groups": 2, "error": null,
+        "contributors": [{"group": "DE", "current": 1.0, "previous": 5.0, "change": -4.0, "change_pct": -80.0}]}]}"#;
+    let stored: DrillDown = serde_json::from_str(stored).unwrap();
+    assert_eq!(stored.summary().as_deref(), Some("Mostly country DE (−4)"));
 }
 
 fn with_rule(name: RuleName) -> Judge {
@@ -145,7 +200,7 @@ fn a_running_total_is_only_compared_at_its_time_of_day() {
 fn sides() -> impl Strategy<Value = Vec<Group>> {
     let keys = prop::option::weighted(0.99, (0..170).prop_map(|key: i32| key.to_string()));
     prop::collection::btree_map(keys, -40..400i32, 0..150)
-        .prop_map(|side| side.into_iter().map(|(key, value)| Group { key, value: value.into() }).collect())
+        .prop_map(|side| side.into_iter().map(|(key, value)| Group { key, value: value.into(), rows: None }).collect())
 }
 
 proptest! {
@@ -158,7 +213,7 @@ proptest! {
             side.truncate(MOST_GROUPS);
             side
         });
-        let contributors = rank(&now, Some(&before));
+        let contributors = totals("", &now, Some(&before)).contributors;
         for row in &contributors {
             let value = |side: &[Group]| side.iter().find(|group| group.key == row.group).map(|group| group.value);
             let change = value(&current).unwrap_or_default() - value(&earlier).unwrap_or_default();
@@ -168,7 +223,7 @@ proptest! {
         }
         now.reverse();
         before.reverse();
-        prop_assert_eq!(rank(&now, Some(&before)), contributors);
-        prop_assert_eq!(rank(&now, Some(&now)), []);
+        prop_assert_eq!(totals("", &now, Some(&before)).contributors, contributors);
+        prop_assert_eq!(totals("", &now, Some(&now)).contributors, []);
     }
 }

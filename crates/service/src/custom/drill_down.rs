@@ -1,21 +1,25 @@
 //! Which groups moved a value: each dimension now, against the baseline's period.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use tidemark_core::{
     Lookback,
     custom::AsOf,
-    drill_down::{self, DrillDown, Group, Ranking},
+    drill_down::{self, DrillDown, Groups, Ranking},
 };
-use tidemark_store::{Dimension, Snapshot};
+use tidemark_store::{Dimension, Right, Snapshot, Subject};
 use tidemark_warehouse::{self as warehouse, Target};
 
-use super::check::Check;
-use crate::{Result, Service};
+use super::{MonitorSpec, check::Check};
+use crate::{Access, Result, Service};
 
 pub const SNAPSHOTS_KEPT: SignedDuration = SignedDuration::from_hours(32 * 24);
 /// Whatever the rule, it takes this much history to find the last healthy check and to tell a running total.
 const RHYTHM_SHOWS_IN: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// Saving a monitor waits no longer for the warehouse's word on its dimensions.
+const LONGEST_TRIAL: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum EarlierSide {
@@ -40,6 +44,34 @@ fn replayable(check: &Check) -> bool {
 }
 
 impl Service {
+    /// What the warehouse has against each dimension. One that it rejects would otherwise show only with an anomaly.
+    ///
+    /// Nothing is said if the warehouse cannot tell now, or if the measure itself fails, which its first check shows.
+    pub async fn dimension_warnings(&self, access: &Access, spec: &MonitorSpec) -> Result<Vec<String>> {
+        let Ok(environment) = access.require(Right::Sql) else { return Ok(Vec::new()) };
+        if spec.dimensions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (definition, resolved) = spec.checked(&mut self.store.read(), environment).await?;
+        let Ok(target) = self.target(&resolved.warehouse, access.environment()) else { return Ok(Vec::new()) };
+        let as_of = AsOf { now: self.now(), previous: self.now() };
+        let tried = |dimension| self.runner.try_dimension(&target, &resolved.measure, dimension, as_of);
+        let warnings = async {
+            if matches!(definition.subject, Subject::Table { .. }) && tried("0").await.is_err() {
+                return Vec::new();
+            }
+            let answers = join_all(definition.dimensions.iter().map(|dimension| tried(grouping(dimension)))).await;
+            let warning = |(dimension, answer): (&Dimension, _)| match answer {
+                Err(warehouse::Error::Failed(cause)) => {
+                    Some(format!("The drill-down by “{}” will fail: {cause}", dimension.name))
+                }
+                _ => None,
+            };
+            definition.dimensions.iter().zip(answers).filter_map(warning).collect()
+        };
+        Ok(tokio::time::timeout(LONGEST_TRIAL, warnings).await.unwrap_or_default())
+    }
+
     pub(super) async fn earlier_side(&self, check: &Check) -> Result<EarlierSide> {
         let Lookback { span, at_least } = check.judge.lookback();
         let (series, _room) = self.history(check, Lookback { span: span.max(RHYTHM_SHOWS_IN), at_least }).await?;
@@ -72,13 +104,14 @@ impl Service {
             check.custom.definition.dimensions.iter().any(|each| groups.contains_key(grouping(each)))
         });
 
-        let rank = |(dimension, current): (&Dimension, std::result::Result<Vec<Group>, warehouse::Error>)| {
+        let rank = |(dimension, current): (&Dimension, std::result::Result<Groups, warehouse::Error>)| {
             let before = earlier.as_ref().and_then(|(_, groups)| groups.get(grouping(dimension)));
-            let (contributors, groups, error) = match current {
-                Ok(current) => (drill_down::rank(&current, before.map(Vec::as_slice)), current.len(), None),
-                Err(error) => (Vec::new(), 0, Some(error.to_string())),
-            };
-            Ranking { dimension: dimension.name.clone(), contributors, groups, error }
+            match current {
+                Ok(current) => drill_down::rank(&dimension.name, &current, before.map(Vec::as_slice)),
+                Err(error) => {
+                    Ranking { dimension: dimension.name.clone(), error: Some(error.to_string()), ..Ranking::default() }
+                }
+            }
         };
         let rankings = check.custom.definition.dimensions.iter().zip(current).map(rank).collect();
         Ok(DrillDown { compared_at: earlier.map(|(at, _)| at), rankings })
@@ -106,7 +139,7 @@ impl Service {
         check: &Check,
         target: &Target,
         as_of: AsOf,
-    ) -> Vec<std::result::Result<Vec<Group>, warehouse::Error>> {
+    ) -> Vec<std::result::Result<Groups, warehouse::Error>> {
         let dimensions = check.custom.definition.dimensions.iter();
         join_all(
             dimensions.map(|dimension| self.runner.groups(target, &check.resolved.measure, grouping(dimension), as_of)),
@@ -115,7 +148,7 @@ impl Service {
     }
 }
 
-fn answered(check: &Check, groups: Vec<std::result::Result<Vec<Group>, warehouse::Error>>) -> Snapshot {
+fn answered(check: &Check, groups: Vec<std::result::Result<Groups, warehouse::Error>>) -> Snapshot {
     let by_dimension = check.custom.definition.dimensions.iter().zip(groups);
-    by_dimension.filter_map(|(dimension, groups)| Some((grouping(dimension).to_owned(), groups.ok()?))).collect()
+    by_dimension.filter_map(|(dimension, groups)| Some((grouping(dimension).to_owned(), groups.ok()?.groups))).collect()
 }

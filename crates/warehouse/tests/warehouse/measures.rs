@@ -1,5 +1,6 @@
 use futures::future::join_all;
 use tidemark_core::custom::Window;
+use tidemark_core::drill_down::{Aggregate, Group};
 use tidemark_warehouse::Measure;
 
 use crate::fixture::*;
@@ -11,6 +12,9 @@ on_both_engines!(
     a_bad_expression_fails_alone,
     a_hanging_expression_holds_up_no_other,
     groups_are_the_largest_hundred,
+    groups_read_every_type_that_a_check_does,
+    an_average_keeps_the_groups_with_most_rows,
+    a_dimension_is_tried_without_reading_rows,
 );
 
 async fn each_kind_of_time_column_is_windowed_on_the_local_clock(engine: Engine) {
@@ -93,7 +97,7 @@ async fn a_hanging_expression_holds_up_no_other(engine: Engine) {
 async fn groups_are_the_largest_hundred(engine: Engine) {
     let shop = Warehouse::new(engine, ORDERS).await;
     let groups = async |measure: &Measure, dimension: &str| {
-        let groups = shop.runner.groups(&shop.target, measure, dimension, as_of()).await?;
+        let groups = shop.runner.groups(&shop.target, measure, dimension, as_of()).await?.groups;
         Ok(groups.iter().map(|group| format!("{:?} {}", group.key, group.value)).collect::<Vec<_>>())
     };
     let (table, query) = (of_table("orders", "sum(amount)", None), of_query("SELECT 1 AS v"));
@@ -107,4 +111,35 @@ async fn groups_are_the_largest_hundred(engine: Engine) {
     assert_failed(groups(&query, "SELECT 1").await, "two columns");
     assert_failed(groups(&query, "DELETE FROM orders").await, "only a query that reads");
     assert_failed(groups(&table, "country), (id").await, "bracket");
+}
+
+async fn groups_read_every_type_that_a_check_does(engine: Engine) {
+    let shop = Warehouse::new(engine, ORDERS).await;
+    for expression in ["bool_or(id > 0)", "max(' 1e3 ')", "max(id)::FLOAT4", "max(id)::SMALLINT", "avg(amount)"] {
+        let measure = of_table("orders", expression, Some("id = 1"));
+        let groups = shop.runner.groups(&shop.target, &measure, "country", as_of()).await.expect(expression).groups;
+        assert_eq!(shop.value(&measure).await, Ok(Some(groups[0].value)), "{expression}");
+    }
+}
+
+async fn an_average_keeps_the_groups_with_most_rows(engine: Engine) {
+    let setup = "CREATE TABLE sales AS SELECT least(n, 150) AS shop, CASE WHEN n < 150 THEN 90 ELSE 1 END AS total
+                 FROM generate_series(1, 199) AS g(n)";
+    let shop = Warehouse::new(engine, setup).await;
+    let companion = "SELECT shop, max(total), count(*) FROM sales GROUP BY 1";
+    for (measure, dimension) in
+        [(of_table("sales", "avg(total)", None), "shop"), (of_query("SELECT 1 AS v"), companion)]
+    {
+        let found = shop.runner.groups(&shop.target, &measure, dimension, as_of()).await.unwrap();
+        assert_eq!(found.aggregate, Aggregate::Average);
+        assert_eq!(found.groups.last(), Some(&Group { key: Some("150".into()), value: 1.0, rows: Some(50.0) }));
+    }
+}
+
+async fn a_dimension_is_tried_without_reading_rows(engine: Engine) {
+    let shop = Warehouse::new(engine, ORDERS).await;
+    let measure = of_table("orders", "count(*)", None);
+    let tried = async |dimension| shop.runner.try_dimension(&shop.target, &measure, dimension, as_of()).await;
+    assert_failed(tried("contry").await, "contry");
+    assert_eq!(tried("country::INTEGER").await, Ok(()));
 }

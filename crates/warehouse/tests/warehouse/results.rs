@@ -1,6 +1,6 @@
 use futures::future::join_all;
 use serde_json::json;
-use tidemark_warehouse::{Cell, with_now};
+use tidemark_warehouse::{Cell, Measure, with_now};
 
 use crate::fixture::*;
 
@@ -8,6 +8,10 @@ on_both_engines!(
     values_are_numbers_no_data_or_errors,
     previews_are_typed_and_bounded,
     catalog_names_work_in_sql,
+    columns_of_one_name_are_told_apart,
+    a_time_as_the_value_says_how_to_get_seconds,
+    whole_numbers_past_2_to_the_53_are_rounded,
+    a_column_holds_numbers_if_a_check_could_read_it,
     now_is_an_instant_in_the_targets_zone,
     a_thousand_queries_each_get_their_own_answer,
     hanging_queries_hold_up_no_other,
@@ -104,4 +108,41 @@ async fn hanging_queries_hold_up_no_other(engine: Engine) {
     let endless = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT count(*) FROM r";
     assert_failed(shop.runner.query(&shop.within(300), endless, 1).await, "time limit of 0.3 s");
     assert_eq!(shop.text("SELECT count(*) FROM orders").await, "5");
+}
+
+async fn columns_of_one_name_are_told_apart(engine: Engine) {
+    let shop = Warehouse::new(engine, ORDERS).await;
+    let sql = "SELECT count(*) AS count, count(country) AS count FROM orders";
+    let mut values = Vec::new();
+    for (column, _) in shop.query(sql).await.unwrap().columns {
+        let value = shop.value(&Measure::Query { sql: sql.into(), column: column.clone() }).await;
+        values.push(format!("{column} {}", value.unwrap().unwrap()));
+    }
+    assert_eq!(values, ["count 5", "count_1 4"]);
+}
+
+async fn a_time_as_the_value_says_how_to_get_seconds(engine: Engine) {
+    let shop = Warehouse::new(engine, ORDERS).await;
+    for time in ["INTERVAL '90 minutes'", "TIME '01:30'", "TIMESTAMP '2026-03-14 01:30'", "now()", "current_date"] {
+        assert_failed(shop.value(&of_query(&format!("SELECT {time} AS v"))).await, "extract(epoch FROM");
+        assert_failed(shop.value(&of_table("orders", &format!("max({time})"), None)).await, "extract(epoch FROM");
+    }
+    let advised = of_table("orders", "extract(epoch FROM {{now}} - max(TIMESTAMPTZ '2026-03-13 21:30:00+00'))", None);
+    assert_eq!(shop.value(&advised).await, Ok(Some(5400.0)));
+}
+
+async fn whole_numbers_past_2_to_the_53_are_rounded(engine: Engine) {
+    let shop = Warehouse::new(engine, ORDERS).await;
+    for (exact, read) in [(9_007_199_254_740_991_i64, 9_007_199_254_740_991), (9_007_199_254_740_993, 1_i64 << 53)] {
+        let value = shop.value(&of_query(&format!("SELECT {exact} AS v"))).await.unwrap();
+        assert_eq!(value.map(|value| value as i64), Some(read));
+    }
+}
+
+async fn a_column_holds_numbers_if_a_check_could_read_it(engine: Engine) {
+    let shop = Warehouse::new(engine, ORDERS).await;
+    let sql = "SELECT amount, id > 1, '7', NULL::INTEGER, country, NULL::TEXT, now() FROM orders";
+    let table = shop.query(sql).await.unwrap();
+    let held: Vec<bool> = (0..7).map(|column| table.holds_numbers(column)).collect();
+    assert_eq!(held, [true, true, true, true, false, false, false]);
 }

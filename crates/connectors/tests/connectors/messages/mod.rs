@@ -33,8 +33,10 @@ fn below_plan() -> Item {
         previous: Some(10_000.0),
         change: Some(-9400.0),
         change_pct: Some(-94.0),
+        effect: None,
+        unremarkable: false,
     };
-    let ranking = Ranking { dimension: "team".into(), contributors: vec![group], groups: 4, error: None };
+    let ranking = Ranking { dimension: "team".into(), contributors: vec![group], groups: 4, ..Ranking::default() };
     Item {
         headline: "P&L < plan fell to 3,100".into(),
         detail: "The last 4 Tuesdays at 09:00 had a median of 12,650.".into(),

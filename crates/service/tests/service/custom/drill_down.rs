@@ -11,6 +11,8 @@ on_both_databases!(
     the_earlier_side_is_replayed,
     the_earlier_side_is_a_healthy_check_s_snapshot,
     with_no_earlier_side_the_largest_groups_show,
+    an_average_names_the_group_that_moved_it,
+    nulls_that_are_spread_evenly_are_all_alike,
     a_running_total_is_not_compared_with_another_time_of_day,
 );
 
@@ -84,4 +86,37 @@ async fn a_running_total_is_not_compared_with_another_time_of_day(backend: Backe
     }
     shop.state_with("so-far", "900", at(2, 12, 0)).await;
     assert_eq!(drill_down(&shop, "so-far").await.compared_at, None);
+}
+
+/// The summary after `change` to a table of 100 sales in each of US and DE, all of 50.
+async fn summary_after(backend: Backend, mut monitor: Value, change: &str) -> Option<String> {
+    let shop = Shop::new(backend).await;
+    shop.write(
+        "DELETE FROM orders;
+         INSERT INTO orders SELECT TIMESTAMPTZ '2020-01-01 00:00:00+00' + n * INTERVAL '1 second',
+           CASE WHEN n <= 100 THEN 'US' ELSE 'DE' END, 50 FROM generate_series(1, 200) AS g(n)",
+    )
+    .await;
+    for (key, value) in all_orders(0).as_object().unwrap() {
+        monitor.as_object_mut().unwrap().entry(key).or_insert(value.clone());
+    }
+    shop.watch("sales", &monitor).await;
+    shop.work_at(at(0, 1, 0)).await;
+    shop.write(change).await;
+    shop.work_at(at(0, 2, 0)).await;
+    drill_down(&shop, "sales").await.summary()
+}
+
+async fn an_average_names_the_group_that_moved_it(backend: Backend) {
+    let monitor = json!({"expression": "avg(total)", "threshold": 45});
+    let change = "UPDATE orders SET total = 20 WHERE country = 'US';
+                  UPDATE orders SET country = 'NZ', total = 45 WHERE placed_at = (SELECT max(placed_at) FROM orders)";
+    assert_eq!(summary_after(backend, monitor, change).await.unwrap(), "Mostly country US (−15 on the whole)");
+}
+
+async fn nulls_that_are_spread_evenly_are_all_alike(backend: Backend) {
+    let share = "100.0 * count(*) FILTER (WHERE total IS NULL) / count(*)";
+    let monitor = json!({"expression": share, "rule": "above", "threshold": 5});
+    let change = "UPDATE orders SET total = NULL WHERE CAST(extract(second FROM placed_at) AS INTEGER) % 3 = 0";
+    assert_eq!(summary_after(backend, monitor, change).await.unwrap(), "By country, all alike");
 }

@@ -1,19 +1,18 @@
 //! Which groups are behind an alert, and which earlier time they are compared with.
 
-use std::collections::BTreeMap;
+mod rank;
+mod shares;
 
 use jiff::{SignedDuration, Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::rank::rank;
 use crate::median::finite;
 use crate::{Judge, Point, RuleName, Series, State, Verdict, comparison, usual, words};
 
 /// A side with this many groups is taken to have been cut to its largest.
 pub const MOST_GROUPS: usize = 100;
-const MOST_CONTRIBUTORS: usize = 3;
-/// The same rows, summed in another order, differ by less than this share.
-const ROUNDING: f64 = 1e-12;
 /// How far apart two times of day may be for a running total to be compared.
 const SAME_TIME: SignedDuration = SignedDuration::from_mins(10);
 
@@ -22,6 +21,23 @@ pub struct Group {
     /// `None` is the NULL group.
     pub key: Option<String>,
     pub value: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<f64>,
+}
+
+/// How groups' values make up the whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Aggregate {
+    Total,
+    /// Or a share.
+    Average,
+}
+
+/// One dimension's largest groups: by value for a total, and by rows for an average.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Groups {
+    pub aggregate: Aggregate,
+    pub groups: Vec<Group>,
 }
 
 /// A group and how it moved.
@@ -41,18 +57,28 @@ pub struct Contributor {
     pub previous: Option<f64>,
     pub change: Option<f64>,
     pub change_pct: Option<f64>,
+    /// For an average or a share: how far this group moved the whole.
+    #[serde(default)]
+    pub effect: Option<f64>,
+    /// It changed by no more than its share, or against the whole. Such a group is never named as a cause.
+    #[serde(default)]
+    pub unremarkable: bool,
 }
 
 impl Contributor {
-    /// The size of the change, or the least that it can be.
+    /// How far it moved the whole, or the least that this can be.
     fn weight(&self) -> f64 {
-        finite((self.current - self.previous.unwrap_or_default()).abs())
+        finite(self.effect.unwrap_or(self.current - self.previous.unwrap_or_default()).abs())
     }
 
     fn figures(&self) -> String {
         let current = words::number(self.current);
+        let signed = |change: f64| format!("{}{}", if change < 0.0 { '−' } else { '+' }, words::number(change.abs()));
+        if let Some(effect) = self.effect {
+            return format!("{} on the whole", signed(effect));
+        }
         match (self.previous, self.change) {
-            (_, Some(change)) => format!("{}{}", if change < 0.0 { '−' } else { '+' }, words::number(change.abs())),
+            (_, Some(change)) => signed(change),
             (Some(previous), None) => {
                 let sign = if self.current < previous { '−' } else { '+' };
                 format!("{sign}{} or more", words::number(self.weight()))
@@ -60,67 +86,6 @@ impl Contributor {
             (None, None) => current,
         }
     }
-}
-
-/// The three groups that changed most, or without an earlier side the three largest. Ties go by name, NULL first.
-pub fn rank(current: &[Group], earlier: Option<&[Group]>) -> Vec<Contributor> {
-    let current = Side::of(current);
-    let mut contributors: Vec<Contributor> = match earlier.map(Side::of) {
-        Some(earlier) => {
-            let gone = earlier.values.keys().filter(|key| !current.values.contains_key(*key));
-            current.values.keys().chain(gone).filter_map(|key| compare(*key, &current, &earlier)).collect()
-        }
-        None => (current.values.iter())
-            .map(|(key, &current)| Contributor {
-                group: key.map(str::to_owned),
-                current,
-                previous: None,
-                change: None,
-                change_pct: None,
-            })
-            .collect(),
-    };
-    contributors
-        .sort_by(|one, other| other.weight().total_cmp(&one.weight()).then_with(|| one.group.cmp(&other.group)));
-    contributors.truncate(MOST_CONTRIBUTORS);
-    contributors
-}
-
-struct Side<'a> {
-    values: BTreeMap<Option<&'a str>, f64>,
-    /// If it was cut, the size of its smallest group, which no missing one exceeds.
-    cut_at: Option<f64>,
-}
-
-impl<'a> Side<'a> {
-    fn of(groups: &'a [Group]) -> Self {
-        let mut values = BTreeMap::new();
-        for group in groups.iter().filter(|group| group.value.is_finite()) {
-            let sum = values.entry(group.key.as_deref()).or_insert(0.0);
-            *sum = finite(*sum + group.value);
-        }
-        let smallest = groups.iter().map(|group| group.value.abs()).fold(f64::MAX, f64::min);
-        Self { values, cut_at: (groups.len() >= MOST_GROUPS).then_some(smallest) }
-    }
-}
-
-/// `None` unless the group is sure to have changed.
-fn compare(key: Option<&str>, current: &Side, earlier: &Side) -> Option<Contributor> {
-    let (now, before) = (current.values.get(&key).copied(), earlier.values.get(&key).copied());
-    let nearest_possible = |side: &Side, other: Option<f64>| Some(other?.clamp(-side.cut_at?, side.cut_at?));
-    let is_exact = (now.is_some() || current.cut_at.is_none()) && (before.is_some() || earlier.cut_at.is_none());
-    let previous = before.or_else(|| nearest_possible(earlier, now));
-    let current = now.or_else(|| nearest_possible(current, before)).unwrap_or_default();
-    let difference = finite(current - previous.unwrap_or_default());
-    let change = is_exact.then_some(difference);
-    let change_pct = change.zip(previous).map(|(change, previous)| change / previous.abs() * 100.0);
-    (difference.abs() > ROUNDING * current.abs()).then(|| Contributor {
-        group: key.map(str::to_owned),
-        current,
-        previous,
-        change,
-        change_pct: change_pct.filter(|change| change.is_finite()),
-    })
 }
 
 /// The time that stands for the baseline of a check at `at`. `history` is oldest first, from before `at`.
@@ -167,6 +132,12 @@ pub struct Ranking {
     pub contributors: Vec<Contributor>,
     /// How many groups the check found.
     pub groups: usize,
+    /// Every group changed by about its share.
+    #[serde(default)]
+    pub alike: bool,
+    /// How far the groups moved the whole together.
+    #[serde(default)]
+    pub change: Option<f64>,
     pub error: Option<String>,
 }
 
@@ -177,14 +148,29 @@ pub struct DrillDown {
     pub rankings: Vec<Ranking>,
 }
 
+impl Ranking {
+    /// The contributors that are worth naming.
+    pub fn named(&self) -> impl Iterator<Item = &Contributor> {
+        self.contributors.iter().filter(|contributor| !contributor.unremarkable)
+    }
+}
+
 impl DrillDown {
-    /// The largest change of any dimension: "Mostly country DE (−9,400)", or "Led by …" if the next two outweigh it.
+    /// The group that stands out most in any dimension: "Mostly country DE (−9,400)", or "Led by …" if it makes up no
+    /// more than half. With no such group, the dimensions that are all alike.
     pub fn summary(&self) -> Option<String> {
-        let leaders = self.rankings.iter().filter_map(|ranking| Some((ranking, ranking.contributors.split_first()?)));
         let has_moved = |first: &Contributor| first.previous.or(first.change).is_some();
-        let (ranking, (first, others)) = leaders.rev().max_by(|(_, (one, _)), (_, (other, _))| {
+        let leaders = self.rankings.iter().filter_map(|ranking| Some((ranking, ranking.named().next()?)));
+        let leader = leaders.rev().max_by(|(_, one), (_, other)| {
             has_moved(one).cmp(&has_moved(other)).then(one.weight().total_cmp(&other.weight()))
-        })?;
+        });
+        let alike = self.rankings.iter().filter(|ranking| ranking.alike).map(|ranking| ranking.dimension.as_str());
+        let alike: Vec<&str> = alike.collect();
+        if !alike.is_empty() && !leader.is_some_and(|(_, first)| has_moved(first)) {
+            return Some(format!("By {}, all alike", alike.join(" and by ")));
+        }
+        let (ranking, first) = leader?;
+        let others: f64 = ranking.named().skip(1).map(Contributor::weight).sum();
         let name = match first.group.as_deref() {
             None => "NULL",
             Some("") => "\"\"",
@@ -193,7 +179,7 @@ impl DrillDown {
         let group = format!("{} {name} ({})", ranking.dimension, first.figures());
         Some(if !has_moved(first) {
             format!("Largest now, with nothing earlier to compare: {group}")
-        } else if first.weight() > others.iter().map(Contributor::weight).sum() {
+        } else if first.weight() > others.max(ranking.change.unwrap_or_default().abs() / 2.0) {
             format!("Mostly {group}")
         } else {
             format!("Led by {group}")
