@@ -34,7 +34,7 @@ test("from an empty environment to an anomaly and its top contributor", async ({
   await field(page, "Name").fill("Revenue");
   await follow(button(page, "Save"));
   await button(page, "Run").click();
-  await follow(page.getByRole("link", { name: /Monitor this/ }));
+  await follow(page.getByRole("button", { name: /Monitor this/ }));
 
   const reloaded = watchReloads(page);
   await expect(field(page, "Column")).toHaveValue("revenue");

@@ -46,8 +46,15 @@ for (const javaScriptEnabled of [true, false]) {
       await follow(button(page, "Save"));
       await expect(title(page)).toHaveText("Countries");
       await button(page, "Run").click();
-      const monitor = page.getByRole("link", { name: /Monitor this.*the id/ });
-      await expect(monitor).toHaveAttribute("href", /\/insights\/monitors\/new\?query=1&column=the%20id$/);
+      const monitor = page.getByRole("button", { name: /Monitor this/ });
+      await expect(monitor).toHaveText(["Monitor this: the id"]);
+
+      const edited = 'SELECT max(id) AS "the id" FROM orders';
+      await sql(page).fill(edited);
+      await follow(monitor);
+      await expect(page.getByLabel("Column", { exact: true })).toHaveValue("the id");
+      await page.goto(`${QUERIES}/1`);
+      await expect(sql(page)).toHaveValue(edited);
 
       await page.locator("summary", { hasText: "Delete" }).click();
       await follow(button(page, "Delete this query"));

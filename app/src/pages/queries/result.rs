@@ -8,7 +8,7 @@ use tidemark_service::{
     warehouse::{Cell, Table},
 };
 
-use super::{editor::Editor, new_monitor_path};
+use super::editor::Editor;
 use crate::{
     ui::{Icon, card, empty, exact},
     web::Visit,
@@ -17,7 +17,7 @@ use crate::{
 const LETTERS_SHOWN: usize = 300;
 
 pub fn view(visit: &Visit, editor: &Editor) -> AnyView {
-    let Some(QueryResult { table: Table { columns, rows, truncated }, took, now }) = &editor.result else {
+    let Some(QueryResult { table: table @ Table { columns, rows, truncated }, took, now }) = &editor.result else {
         let advice = view! { <p>"Run the query to see its rows here, and to pick a column to monitor."</p> };
         return view! { <div class="card">{empty(Icon::Code, "No result yet", advice)}</div> }.into_any();
     };
@@ -34,17 +34,20 @@ pub fn view(visit: &Visit, editor: &Editor) -> AnyView {
     let numeric: Vec<_> = (0..columns.len())
         .map(|index| rows.iter().any(|row| matches!(row.get(index), Some(Cell::Number(..)))))
         .collect();
-    let heading = |((name, kind), numeric): (&(String, String), &bool)| {
+    let heading = |(index, (name, kind)): (usize, &(String, String))| {
         view! {
-            <th scope="col" class:number=*numeric>
+            <th scope="col" class:number=numeric[index]>
                 <strong>{name.clone()}</strong>
                 <small>{kind.to_lowercase()}</small>
-                {monitor_this(visit, editor, name)}
+                {table.holds_numbers(index).then(|| monitor_this(visit, name))}
             </th>
         }
     };
     let row = |row: &Vec<Cell>| view! { <tr>{row.iter().zip(&numeric).map(|(value, numeric)| cell(value, *numeric)).collect_view()}</tr> };
     let note = match rows.len() {
+        _ if !(0..columns.len()).any(|index| table.holds_numbers(index)) => {
+            Some("To monitor this, select a number. For a time or an interval, extract(epoch FROM …) gives seconds.")
+        }
         0 => Some("No rows. A monitor would show No data."),
         1 => None,
         _ => Some("A monitor reads one column of the first row."),
@@ -52,7 +55,7 @@ pub fn view(visit: &Visit, editor: &Editor) -> AnyView {
     let content = view! {
         <div class="table rows" tabindex="0" role="group" aria-label="Rows">
             <table>
-                <thead><tr>{columns.iter().zip(&numeric).map(heading).collect_view()}</tr></thead>
+                <thead><tr>{columns.iter().enumerate().map(heading).collect_view()}</tr></thead>
                 <tbody>{rows.iter().map(row).collect_view()}</tbody>
             </table>
         </div>
@@ -72,17 +75,14 @@ fn cell(value: &Cell, numeric: bool) -> AnyView {
     view! { <td class:number=numeric>{text}</td> }.into_any()
 }
 
-/// A monitor reads the saved query, so one that was changed is saved on the way.
-fn monitor_this(visit: &Visit, editor: &Editor, column: &str) -> AnyView {
-    let label = ("Monitor this", view! { <span class="unseen">{format!(": {column}")}</span> });
-    match (visit.lacks(Right::EditMonitors), editor.saved.as_ref().filter(|_| !editor.changed)) {
-        (Some(lack), _) => view! { <button class="small" disabled title=lack>{label}</button> }.into_any(),
-        (None, Some(saved)) => {
-            view! { <a class="button small" href=new_monitor_path(visit, saved.query.id, column)>{label}</a> }.into_any()
-        }
-        (None, None) => {
-            view! { <button class="small" form="query" name="monitor" value=column.to_owned() title="Saves the query first">{label}</button> }
-                .into_any()
-        }
+/// A monitor reads the saved query, and the SQL may have been edited since it ran, so this posts the form.
+fn monitor_this(visit: &Visit, column: &str) -> AnyView {
+    let lack = visit.lacks(Right::EditMonitors);
+    let title = lack.clone().unwrap_or_else(|| "Saves the query first".to_owned());
+    view! {
+        <button class="small" form="query" name="monitor" value=column.to_owned() disabled=lack.is_some() title=title>
+            "Monitor this" <span class="unseen">{format!(": {column}")}</span>
+        </button>
     }
+    .into_any()
 }
