@@ -20,6 +20,11 @@ pub enum Error {
     Damaged(String),
     #[error("a database URL starts with postgres:// or sqlite:")]
     UnknownScheme,
+    #[error(
+        "the database's certificate is X.509 version 1, which Tidemark cannot use in any TLS mode; issue it again as \
+         version 3, which openssl does once it is given an extension such as subjectAltName"
+    )]
+    CertificateVersion,
     #[error("a stored value cannot be read: {0}")]
     Unreadable(String),
     #[error("the database could not be brought up to date: {0}")]
@@ -44,6 +49,7 @@ impl From<sqlx::Error> for Error {
                 Some(code) if code == SQLITE_BUSY || POSTGRES_PASSING.contains(&code) => Self::Unavailable(error),
                 _ => Self::Other(error),
             },
+            sqlx::Error::Io(cause) if cause.to_string().contains("UnsupportedCertVersion") => Self::CertificateVersion,
             sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut => Self::Unavailable(error),
             _ => Self::Other(error),
         }

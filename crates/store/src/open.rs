@@ -3,9 +3,9 @@
 use std::{path::PathBuf, str::FromStr, sync::Arc, time::Duration};
 
 use sqlx::{
-    PgPool, SqlitePool,
+    ConnectOptions, PgPool, SqlitePool,
     migrate::{MigrateError, Migrator},
-    postgres::PgPoolOptions,
+    postgres::{PgConnectOptions, PgPoolOptions},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
@@ -82,16 +82,18 @@ impl Store {
     }
 
     async fn open_postgres(url: &str) -> Result<Self> {
+        // PgBouncer refuses a connection that asks for these digits, and floats are read in binary anyway.
+        let options = PgConnectOptions::from_str(url)?.extra_float_digits(None);
         // A pool retries until it times out, which would hide why the first connection failed.
-        drop(<sqlx::PgConnection as sqlx::Connection>::connect(url).await?);
+        drop(options.connect().await?);
         let pool = || {
             PgPoolOptions::new().max_connections(8).after_connect(|connection, _| {
                 Box::pin(async move { sqlx::raw_sql(END_LOST_SESSIONS).execute(connection).await.map(drop) })
             })
         };
-        let writers = pool().connect(url).await?;
+        let writers = pool().connect_with(options.clone()).await?;
         migrated(POSTGRES_MIGRATIONS.run(&writers).await)?;
-        let readers = pool().acquire_timeout(WAIT_FOR_POSTGRES).connect_lazy(url)?;
+        let readers = pool().acquire_timeout(WAIT_FOR_POSTGRES).connect_lazy_with(options);
         Ok(Self(Pools::Postgres { writers, readers }))
     }
 

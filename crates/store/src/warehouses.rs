@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use serde::{Deserialize, Serialize};
 use tidemark_core::named_enum;
@@ -19,13 +19,40 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// What else a PostgreSQL URL can set, by libpq's names.
+    pub enum ConnectionParameter {
+        RootCertificate = "sslrootcert",
+        ClientCertificate = "sslcert",
+        ClientKey = "sslkey",
+        ChannelBinding = "channel_binding",
+        ApplicationName = "application_name",
+        Options = "options",
+    }
+}
+
+pub type ConnectionParameters = BTreeMap<ConnectionParameter, String>;
+
 /// Where a warehouse is. It holds no secret.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Address {
-    DuckDb { path: String },
-    Folder { path: String },
-    Postgres { host: String, port: u16, database: String, user: String, tls: TlsMode },
+    DuckDb {
+        path: String,
+    },
+    Folder {
+        path: String,
+    },
+    Postgres {
+        host: String,
+        port: u16,
+        database: String,
+        user: String,
+        tls: TlsMode,
+        #[serde(default)]
+        #[schema(value_type = BTreeMap<ConnectionParameter, String>)]
+        parameters: ConnectionParameters,
+    },
 }
 stored_as_json!(Address);
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use crate::Error;
+use crate::duck::Place;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Source {
@@ -33,6 +34,17 @@ pub struct Sandbox {
     pub own_folder: PathBuf,
     /// Tidemark's PostgreSQL URL, if it has one.
     pub own_database: Option<String>,
+}
+
+impl Source {
+    /// Why there is no such file or folder, if there is none.
+    pub fn missing(&self) -> Option<Error> {
+        match self {
+            Self::DuckDb(path) => Place::File(path.clone()).check().err(),
+            Self::Folder(path) => Place::Folder(path.clone()).check().err(),
+            Self::Postgres(_) => None,
+        }
+    }
 }
 
 impl Target {

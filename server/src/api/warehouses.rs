@@ -4,7 +4,7 @@ use serde_json::Value;
 use tidemark_core::named_enum;
 use tidemark_service::{
     Error, PASSWORD_MASK, POSTGRES_PORT, Password, Service, WarehouseInUse, WarehouseSettings, parse_postgres_url,
-    store::{self, Address, QueryId, Right, TlsMode, WarehouseId},
+    store::{self, Address, ConnectionParameter, ConnectionParameters, QueryId, Right, TlsMode, WarehouseId},
 };
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -37,13 +37,18 @@ struct Warehouse {
     queries: Vec<QueryId>,
     /// Their slugs.
     monitors: Vec<String>,
+    /// What is saved, yet will not work as it is: a path that does not exist.
+    warnings: Vec<String>,
 }
 
 impl From<WarehouseInUse> for Warehouse {
-    fn from(WarehouseInUse { warehouse, queries, monitors }: WarehouseInUse) -> Self {
+    fn from(used: WarehouseInUse) -> Self {
+        let warnings = used.warnings();
+        let WarehouseInUse { warehouse, queries, monitors } = used;
         Self {
             id: warehouse.id,
             name: warehouse.name,
+            warnings,
             address: warehouse.address,
             password: warehouse.sealed_password.map(|_| PASSWORD_MASK),
             time_limit_seconds: warehouse.time_limit_seconds,
@@ -76,6 +81,9 @@ struct Changes {
     database: Option<String>,
     user: Option<String>,
     tls: Option<TlsMode>,
+    /// Replaces them all.
+    #[schema(value_type = Option<BTreeMap<ConnectionParameter, String>>)]
+    parameters: Option<ConnectionParameters>,
     /// Null removes it.
     #[serde(default, deserialize_with = "present")]
     password: Option<Option<String>>,
@@ -90,6 +98,9 @@ struct Changes {
     #[serde(rename = "monitors")]
     #[schema(ignore)]
     _monitors: Option<Value>,
+    #[serde(rename = "warnings")]
+    #[schema(ignore)]
+    _warnings: Option<Value>,
 }
 
 impl Changes {
@@ -124,9 +135,11 @@ impl Changes {
             Some(Address::DuckDb { path } | Address::Folder { path }) => path,
             _ => "",
         };
-        let (host, port, database, user, tls) = match base {
-            Some(Address::Postgres { host, port, database, user, tls }) => (&**host, *port, &**database, &**user, *tls),
-            _ => ("", POSTGRES_PORT, "", "", TlsMode::default()),
+        let (host, port, database, user, tls, parameters) = match base {
+            Some(Address::Postgres { host, port, database, user, tls, parameters }) => {
+                (&**host, *port, &**database, &**user, *tls, Some(parameters))
+            }
+            _ => ("", POSTGRES_PORT, "", "", TlsMode::default(), None),
         };
         Ok(match kind {
             WarehouseKind::DuckDb => Address::DuckDb { path: text(&self.path, path) },
@@ -137,6 +150,7 @@ impl Changes {
                 database: text(&self.database, database),
                 user: text(&self.user, user),
                 tls: self.tls.unwrap_or(tls),
+                parameters: self.parameters.as_ref().or(parameters).cloned().unwrap_or_default(),
             },
         })
     }
@@ -152,6 +166,7 @@ impl Changes {
             ("database", self.database.is_some()),
             ("user", self.user.is_some()),
             ("tls", self.tls.is_some()),
+            ("parameters", self.parameters.is_some()),
             ("password", matches!(self.password, Some(Some(_)))),
         ];
         given.into_iter().find_map(|(key, given)| given.then_some(key))

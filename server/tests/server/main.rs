@@ -15,6 +15,8 @@ mod nodes;
 #[cfg(unix)]
 mod operating;
 #[cfg(unix)]
+mod pgbouncer;
+#[cfg(unix)]
 mod pipelines;
 mod queries;
 #[path = "../../../crates/service/tests/service/alerts/receiver.rs"]

@@ -156,3 +156,42 @@ async fn deleting_a_warehouse_pauses_its_queries_until_its_name_returns() {
     assert_eq!(server.post("/warehouses", &shop.settings).await.json(201)["queries"], json!([1]));
     assert_eq!(server.post("/queries/1/run", &json!({})).await.json(200)["rows"], json!([[3]]));
 }
+
+#[tokio::test]
+async fn a_url_s_parameters_are_kept_and_used() {
+    let (install, shop) = (Install::new().await, Shop::in_postgres().await);
+    let server = install.serve().await;
+    let url = |parameters: &str| format!("{}?{parameters}", shop.settings["url"].as_str().unwrap());
+    let given = url("application_name=checks&options=-c%20work_mem%3D7MB&channel_binding=prefer");
+    let added = server.post("/warehouses", &json!({"name": "Shop", "url": given})).await.json(201);
+    assert_eq!(patch(&server, "/warehouses/1", &added).await.json(200), added);
+    let sql = json!({"sql": "SELECT current_setting('application_name'), current_setting('work_mem')"});
+    assert_eq!(server.post("/warehouses/1/query", &sql).await.json(200)["rows"], json!([["checks", "7MB"]]));
+
+    let files = ["root.crt", "me.crt", "me.key"].map(|name| install.folder().join(name).display().to_string());
+    let [root, certificate, key] = &files;
+    let with_files = json!({"url": url(&format!("sslrootcert={root}&sslcert={certificate}&sslkey={key}"))});
+    let changed = patch(&server, "/warehouses/1", &with_files).await.json(200);
+    assert_eq!(changed["parameters"], json!({"sslrootcert": root, "sslcert": certificate, "sslkey": key}));
+    test_connection(&server).await.assert_problem(422, "root.crt is not a file");
+
+    for (parameters, cause) in [
+        ("sslcert=me.crt", "needs its key"),
+        ("channel_binding=always", "disable, prefer or require"),
+        ("sslrootcert=.tidemark/secret.key", "own data"),
+        ("connect_timeout=5", "not “connect_timeout”"),
+    ] {
+        patch(&server, "/warehouses/1", &json!({"url": url(parameters)})).await.assert_problem(422, cause);
+    }
+}
+
+#[tokio::test]
+async fn a_path_that_does_not_exist_is_saved_with_a_warning() {
+    let install = Install::new().await;
+    let server = install.serve().await;
+    let path = install.folder().join("lake");
+    let added = server.post("/warehouses", &json!({"name": "Lake", "kind": "folder", "path": path})).await.json(201);
+    assert!(added["warnings"][0].as_str().unwrap().contains("lake does not exist"), "{added}");
+    fs::create_dir(path).unwrap();
+    assert_eq!(server.get("/warehouses/1").await["warnings"], json!([]));
+}

@@ -1,32 +1,75 @@
 //! Checks where a warehouse is, and turns that into a URL and back.
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use tidemark_store::{Address, TlsMode};
+use tidemark_store::{Address, ConnectionParameter, ConnectionParameters, TlsMode};
 use tidemark_warehouse::Source;
 use url::{Host, Url};
 
+use super::{WarehouseInUse, WarehouseSettings};
 use crate::{Error, Result, error::one_line};
 
 pub const POSTGRES_PORT: u16 = 5432;
 
 pub(super) fn checked(address: Address) -> Result<Address> {
     Ok(match address {
-        Address::DuckDb { path } => Address::DuckDb { path: absolute(&path)? },
-        Address::Folder { path } => Address::Folder { path: absolute(&path)? },
+        Address::DuckDb { path } => Address::DuckDb { path: absolute("path", &path)? },
+        Address::Folder { path } => Address::Folder { path: absolute("path", &path)? },
         Address::Postgres { port: 0, .. } => return Err(Error::invalid("port", "Give a port from 1 to 65535.")),
-        Address::Postgres { host, port, database, user, tls } => Address::Postgres {
+        Address::Postgres { host, port, database, user, tls, parameters } => Address::Postgres {
             host: host_name(&host)?,
             port,
             database: one_line("database", &database, 200)?,
             user: one_line("user", &user, 200)?,
             tls,
+            parameters: checked_parameters(parameters)?,
         },
     })
 }
 
+/// Leaves out the blank ones.
+fn checked_parameters(given: ConnectionParameters) -> Result<ConnectionParameters> {
+    use ConnectionParameter::{
+        ApplicationName, ChannelBinding, ClientCertificate, ClientKey, Options, RootCertificate,
+    };
+    let mut checked = ConnectionParameters::new();
+    for (name, value) in given.into_iter().filter(|(_, value)| !value.trim().is_empty()) {
+        let (field, value) = (name.as_str(), value.trim());
+        let value = match (name, value) {
+            (RootCertificate, "system") | (ChannelBinding, "disable" | "prefer" | "require") => value.to_owned(),
+            (ChannelBinding, _) => return Err(Error::invalid(field, "Give disable, prefer or require.")),
+            (RootCertificate | ClientCertificate | ClientKey, _) => absolute(field, value)?,
+            (ApplicationName | Options, _) => one_line(field, value, 1000)?,
+        };
+        checked.insert(name, value);
+    }
+    match (checked.contains_key(&ClientCertificate), checked.contains_key(&ClientKey)) {
+        (true, false) => Err(Error::invalid(ClientKey.as_str(), "A client certificate needs its key.")),
+        (false, true) => Err(Error::invalid(ClientCertificate.as_str(), "A client key needs its certificate.")),
+        _ => Ok(checked),
+    }
+}
+
+impl WarehouseSettings {
+    pub fn warnings(&self) -> Vec<String> {
+        Vec::from_iter(checked(self.address.clone()).ok().as_ref().and_then(path_warning))
+    }
+}
+
+impl WarehouseInUse {
+    pub fn warnings(&self) -> Vec<String> {
+        Vec::from_iter(path_warning(&self.warehouse.address))
+    }
+}
+
+/// A path that leads nowhere is no error, since a loader may not have run yet.
+fn path_warning(address: &Address) -> Option<String> {
+    let fault = source(address, None).missing()?;
+    Some(format!("{fault}. Until it is there, every query on this warehouse fails."))
+}
+
 /// A relative path would point elsewhere once the server starts in another folder.
-fn absolute(path: &str) -> Result<String> {
-    let path = std::path::absolute(one_line("path", path, 4000)?).map_err(|cause| Error::invalid("path", cause))?;
+fn absolute(field: &str, path: &str) -> Result<String> {
+    let path = std::path::absolute(one_line(field, path, 4000)?).map_err(|cause| Error::invalid(field, cause))?;
     Ok(path.display().to_string())
 }
 
@@ -43,10 +86,11 @@ pub(super) fn source(address: &Address, password: Option<&str>) -> Source {
     match address {
         Address::DuckDb { path } => Source::DuckDb(path.into()),
         Address::Folder { path } => Source::Folder(path.into()),
-        Address::Postgres { host, port, database, user, tls } => {
+        Address::Postgres { host, port, database, user, tls, parameters } => {
             let password = password.map(|password| format!(":{}", encoded(password))).unwrap_or_default();
             let (user, database) = (encoded(user), encoded(database));
-            Source::Postgres(format!("postgres://{user}{password}@{host}:{port}/{database}?sslmode={tls}"))
+            let more: String = parameters.iter().map(|(name, value)| format!("&{name}={}", encoded(value))).collect();
+            Source::Postgres(format!("postgres://{user}{password}@{host}:{port}/{database}?sslmode={tls}{more}"))
         }
     }
 }
@@ -58,12 +102,16 @@ pub fn parse_postgres_url(url: &str) -> Result<(Address, Option<String>)> {
     let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql"));
     let url = url.filter(|url| !url.username().is_empty() && url.fragment().is_none()).ok_or_else(malformed)?;
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let mut tls = TlsMode::default();
+    let (mut tls, mut parameters) = (TlsMode::default(), ConnectionParameters::new());
     for (name, value) in url.query_pairs() {
-        if name != "sslmode" {
-            return Err(refuse(&format!("The only parameter taken is sslmode, not “{name}”.")));
+        if name == "sslmode" {
+            tls = value.parse().map_err(|cause| refuse(&format!("sslmode {cause}")))?;
+        } else if let Ok(name) = name.parse() {
+            parameters.insert(name, value.into_owned());
+        } else {
+            let taken: Vec<_> = ConnectionParameter::ALL.iter().map(|name| name.as_str()).collect();
+            return Err(refuse(&format!("The parameters taken are sslmode, {}, not “{name}”.", taken.join(", "))));
         }
-        tls = value.parse().map_err(|cause| refuse(&format!("sslmode {cause}")))?;
     }
     let database = Some(url.path().trim_start_matches('/')).filter(|name| !name.is_empty());
     let address = Address::Postgres {
@@ -72,6 +120,7 @@ pub fn parse_postgres_url(url: &str) -> Result<(Address, Option<String>)> {
         database: decoded(database.unwrap_or(url.username())),
         user: decoded(url.username()),
         tls,
+        parameters,
     };
     Ok((address, url.password().map(decoded)))
 }
@@ -101,7 +150,8 @@ mod tests {
     fn any_character_survives_the_url() {
         let odd: String = (' '..='~').chain("%41ü".chars()).collect();
         let (host, tls) = ("[::1]".to_owned(), TlsMode::VerifyFull);
-        let address = Address::Postgres { host, port: 6432, database: odd.clone(), user: odd.clone(), tls };
+        let parameters = [(ConnectionParameter::Options, odd.clone())].into();
+        let address = Address::Postgres { host, port: 6432, database: odd.clone(), user: odd.clone(), tls, parameters };
         let Source::Postgres(url) = source(&address, Some(&odd)) else { panic!("not PostgreSQL") };
         assert_eq!(parse_postgres_url(&url).unwrap(), (address, Some(odd)));
     }

@@ -1,23 +1,24 @@
-//! A PostgreSQL URL, taken apart.
+//! A PostgreSQL URL, taken apart. Nothing comes from Tidemark's own `PG*` variables or password file.
 
-use std::net::IpAddr;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
-use sqlx::ConnectOptions;
-use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use tokio_postgres::Config;
+use tokio_postgres::config::{ChannelBinding, SslMode};
 use url::Url;
 
+use super::tls::{Tls, Verify};
 use crate::Error;
 
-const FILE_SETTINGS: [&str; 3] = ["sslrootcert", "sslcert", "sslkey"];
-const OTHER_SETTINGS: [&str; 8] =
-    ["sslmode", "host", "port", "dbname", "user", "password", "application_name", "options"];
+const DEFAULT_PORT: u16 = 5432;
 
 pub struct Address {
-    pub options: PgConnectOptions,
-    /// Certificates and keys.
-    pub files: Vec<PathBuf>,
+    pub host: String,
+    pub port: u16,
+    pub database: String,
+    pub config: Config,
+    pub tls: Tls,
     password: String,
 }
 
@@ -25,56 +26,77 @@ impl Address {
     pub fn parse(text: &str) -> Result<Self, Error> {
         let malformed =
             || Error::Unreachable("the URL must look like postgres://user:password@host:5432/database".into());
-        let mut url = Url::parse(text.trim()).map_err(|_| malformed())?;
+        let url = Url::parse(text.trim()).map_err(|_| malformed())?;
+        let parameters: HashMap<String, String> = url.query_pairs().into_owned().collect();
         // A "/", "?" or "#" in a password would move the rest of it into parts of the URL that errors quote.
-        if !matches!(url.scheme(), "postgres" | "postgresql") || url.path().contains('@') || url.fragment().is_some() {
+        if !matches!(url.scheme(), "postgres" | "postgresql")
+            || url.path().contains('@')
+            || url.fragment().is_some()
+            || parameters.keys().any(|name| name.contains('@'))
+        {
             return Err(malformed());
         }
-        // sqlx would log any other setting with its value.
-        let mut settings: Vec<(String, String)> = url.query_pairs().into_owned().collect();
-        if settings.iter().any(|(name, _)| name.contains('@')) {
-            return Err(malformed());
-        }
-        settings.retain(|(name, _)| FILE_SETTINGS.iter().chain(&OTHER_SETTINGS).any(|known| known == name));
-        url.query_pairs_mut().clear().extend_pairs(&settings);
-        let setting = |wanted: &str| settings.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.clone());
-        if url.host_str().is_none_or(str::is_empty) && setting("host").is_none() {
-            return Err(malformed());
-        }
+        let parameter = |name: &str| parameters.get(name).map(String::as_str);
+        let part = |name: &str, in_url: Option<&str>| {
+            let decoded = in_url.map(|text| percent_decode_str(text).decode_utf8_lossy().into_owned());
+            parameter(name).map(str::to_owned).or(decoded).filter(|text| !text.is_empty())
+        };
+        let host = part("host", url.host_str()).ok_or_else(malformed)?;
+        let port = parameter("port").map(str::parse).transpose().map_err(|_| malformed())?;
+        let port = port.or(url.port()).unwrap_or(DEFAULT_PORT);
+        let user = part("user", Some(url.username())).ok_or_else(malformed)?;
+        let database = part("dbname", url.path().strip_prefix('/')).unwrap_or_else(|| user.clone());
+        let password = part("password", url.password()).unwrap_or_default();
 
-        let mut options = PgConnectOptions::from_url(&url).map_err(|error| Error::Unreachable(error.to_string()))?;
-        // Left unset, these would come from Tidemark's own PG* variables and password file.
-        let in_url = || percent_decode_str(url.password().unwrap_or_default()).decode_utf8_lossy().into_owned();
-        let password = setting("password").unwrap_or_else(in_url);
-        if url.path().len() <= 1 && setting("dbname").is_none() {
-            let user = options.get_username().to_owned();
-            options = options.database(&user);
+        let unknown = |name: &str, value: &str| Error::Unreachable(format!("{name} cannot be \"{value}\""));
+        let root = parameter("sslrootcert");
+        let (mode, verify) = match parameter("sslmode").unwrap_or("prefer") {
+            "disable" => (SslMode::Disable, Verify::Nothing),
+            "allow" | "prefer" => (SslMode::Prefer, Verify::Nothing),
+            "require" => (SslMode::Require, Verify::Nothing),
+            "verify-ca" => (SslMode::Require, Verify::Issuer),
+            "verify-full" => (SslMode::Require, Verify::IssuerAndHost),
+            other => return Err(unknown("sslmode", other)),
+        };
+        // As in libpq, a root is never given in vain. Anyone can have a certificate from one of the system's.
+        let (mode, verify) = match root {
+            Some(_) if mode == SslMode::Disable => (mode, verify),
+            Some("system") => (SslMode::Require, Verify::IssuerAndHost),
+            Some(_) => (mode, verify.max(Verify::Issuer)),
+            None => (mode, verify),
+        };
+        let client = match (parameter("sslcert"), parameter("sslkey")) {
+            (Some(certificate), Some(key)) => Some((certificate.into(), key.into())),
+            (None, None) => None,
+            _ => return Err(Error::Unreachable("sslcert and sslkey must be given together".into())),
+        };
+        let tls = Tls { verify, root: root.filter(|root| *root != "system").map(PathBuf::from), client };
+
+        let mut config = Config::new();
+        config.host(host.trim_matches(['[', ']'])).port(port).user(user).password(&password).dbname(&database);
+        config.ssl_mode(mode).application_name(parameter("application_name").unwrap_or("tidemark"));
+        config.channel_binding(match parameter("channel_binding").unwrap_or("prefer") {
+            "disable" => ChannelBinding::Disable,
+            "prefer" => ChannelBinding::Prefer,
+            "require" => ChannelBinding::Require,
+            other => return Err(unknown("channel_binding", other)),
+        });
+        if let Some(options) = parameter("options") {
+            config.options(options);
         }
-        // sqlx never tries TLS under "allow", so a server that insists on it would be out of reach.
-        if matches!(options.get_ssl_mode(), PgSslMode::Allow) {
-            options = options.ssl_mode(PgSslMode::Prefer);
-        }
-        let name = setting("application_name").unwrap_or_else(|| "tidemark".into());
-        let options = options.password(&password).application_name(&name).statement_cache_capacity(0);
-        let files = FILE_SETTINGS.into_iter().filter_map(setting).map(PathBuf::from).collect();
-        Ok(Self { options: options.disable_statement_logging(), files, password })
+        Ok(Self { host, port, database, config, tls, password })
     }
 
     pub fn unreachable(&self, cause: &str) -> Error {
-        let cause = if self.password.is_empty() { cause.to_owned() } else { cause.replace(&self.password, "…") };
-        Error::Unreachable(format!("cannot reach {}:{}: {cause}", self.options.get_host(), self.options.get_port()))
+        Error::Unreachable(format!("cannot reach {}:{}: {}", self.host, self.port, self.without_password(cause)))
     }
-}
 
-/// As far as can be told without connecting.
-pub fn same_database(one: &PgConnectOptions, other: &PgConnectOptions) -> bool {
-    let place = |options: &PgConnectOptions| {
-        let host = options.get_host().trim_matches(['[', ']']).trim_end_matches('.').to_lowercase();
-        let is_local = options.get_socket().is_some()
-            || host == "localhost"
-            || host.parse().is_ok_and(|address: IpAddr| address.is_loopback() || address.is_unspecified());
-        let database = options.get_database().unwrap_or(options.get_username()).to_owned();
-        ((!is_local).then_some(host), options.get_port(), database)
-    };
-    place(one) == place(other)
+    /// The server is there, and it or Tidemark would not go on.
+    pub fn refused(&self, what: &str, cause: &str) -> Error {
+        Error::Unreachable(format!("{what} {}:{} failed: {}", self.host, self.port, self.without_password(cause)))
+    }
+
+    fn without_password(&self, text: &str) -> String {
+        if self.password.is_empty() { text.to_owned() } else { text.replace(&self.password, "…") }
+    }
 }

@@ -1,26 +1,32 @@
 //! PostgreSQL: a bounded set of connections to each warehouse, kept only while it has queries.
 
 mod address;
+mod connection;
+mod own;
+mod tls;
 mod transaction;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use sqlx::postgres::PgConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, Row};
-use tokio::sync::{OnceCell, Semaphore, oneshot};
+use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{sleep, timeout};
 
-use self::address::{Address, same_database};
-use self::transaction::cause;
+use self::address::Address;
+use self::connection::{Connection, blame};
+use self::own::{Identity, OwnDatabase};
 use crate::table::{Task, TextTable};
 use crate::{Error, Sandbox, Target};
 
 const MOST_CONNECTIONS: usize = 16;
+/// Connecting may take as long as a query, within these bounds.
+const SHORTEST_CONNECT: Duration = Duration::from_secs(5);
 const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 /// For the server to act on its own timeout, before its process is ended.
-const GRACE: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_millis(250);
+/// A server that takes longer over what costs it nothing has stopped answering.
+const PATIENCE: Duration = Duration::from_secs(1);
 /// How long connections wait for another query.
 const LINGER: Duration = Duration::from_millis(100);
 
@@ -30,40 +36,26 @@ pub struct Postgres {
     servers: Mutex<HashMap<String, Weak<Server>>>,
 }
 
-struct OwnDatabase {
-    options: PgConnectOptions,
-    name: OnceCell<String>,
-}
-
 struct Server {
-    address: Address,
+    address: Arc<Address>,
     own: Option<Arc<OwnDatabase>>,
     turns: Semaphore,
-    idle: Mutex<Vec<PgConnection>>,
+    idle: Mutex<Vec<Connection>>,
     /// Answers the queries that were waiting then, instead of a slow try for each.
     last_failure: Mutex<Option<(Instant, Error)>>,
 }
 
-/// What tells a database from others, whatever name its server is reached by.
-struct Identity {
-    name: String,
-    oid: String,
-    server_start: String,
-    is_standby: bool,
-}
-
 impl Postgres {
     pub fn new(sandbox: Arc<Sandbox>) -> Self {
-        let options = sandbox.own_database.as_ref().and_then(|url| url.parse().ok());
-        let own = options.map(|options| Arc::new(OwnDatabase { options, name: OnceCell::new() }));
+        let own = sandbox.own_database.as_deref().and_then(OwnDatabase::at).map(Arc::new);
         Self { sandbox, own, servers: Mutex::default() }
     }
 
     pub fn admitted(&self, url: &str) -> Result<Address, Error> {
         let address = Address::parse(url)?;
-        address.files.iter().try_for_each(|file| self.sandbox.admitted(file).map(drop))?;
+        address.tls.files().try_for_each(|file| self.sandbox.admitted(file).map(drop))?;
         match &self.own {
-            Some(own) if same_database(&own.options, &address.options) => Err(Error::own_data()),
+            Some(own) if own.is_at(&address) => Err(Error::own_data()),
             _ => Ok(address),
         }
     }
@@ -81,7 +73,7 @@ impl Postgres {
             sleep(LINGER).await;
             if let Some(server) = Arc::into_inner(server) {
                 let idle = std::mem::take(&mut *locked(&server.idle));
-                let _ = timeout(GRACE, futures::future::join_all(idle.into_iter().map(Connection::close))).await;
+                let _ = timeout(PATIENCE, futures::future::join_all(idle.into_iter().map(Connection::close))).await;
             }
         });
         answered.await.unwrap_or_else(|_| Err(Error::Unreachable("Tidemark is stopping".into())))
@@ -94,7 +86,7 @@ impl Postgres {
         }
         servers.retain(|_, server| server.strong_count() > 0);
         let server = Arc::new(Server {
-            address: self.admitted(url)?,
+            address: Arc::new(self.admitted(url)?),
             own: self.own.clone(),
             turns: Semaphore::new(MOST_CONNECTIONS),
             idle: Mutex::default(),
@@ -124,101 +116,75 @@ impl Server {
         if let Some((_, error)) = locked(&self.last_failure).as_ref().filter(|(at, _)| *at > arrived) {
             return Err(error.clone());
         }
-        let (mut connection, backend) = timeout(LONGEST_CONNECT, self.begin(zone, limit))
-            .await
-            .unwrap_or_else(|_| Err(self.address.unreachable("it does not answer")))
-            .inspect_err(|error| {
-                if matches!(error, Error::Unreachable(_)) {
-                    *locked(&self.last_failure) = Some((Instant::now(), error.clone()));
-                }
-            })?;
+        let begun = timeout(limit.clamp(SHORTEST_CONNECT, LONGEST_CONNECT), self.begin(zone, limit)).await;
+        let (connection, backend) = (begun.unwrap_or_else(|_| Err(self.address.unreachable("it does not answer"))))
+            .map_err(|error| self.noted(error))?;
 
         let began = Instant::now();
-        let ended = tokio::select! {
-            result = transaction::read(&mut connection, task) => Ok(result),
-            () = sleep(limit.saturating_add(GRACE)) => Err(Err(Error::timed_out(limit))),
-            () = &mut gone => Err(Ok(None)),
-        };
-        let result = match ended {
-            Ok(result) => result,
-            Err(outcome) => {
-                let _ = timeout(LONGEST_CONNECT, self.terminate(backend)).await;
-                return outcome;
+        let result = {
+            let read = transaction::read(&connection.client, task);
+            tokio::pin!(read);
+            tokio::select! {
+                result = &mut read => result,
+                () = &mut gone => {
+                    terminate(self.address.clone(), backend).await;
+                    return Ok(None);
+                }
+                () = sleep(limit.saturating_add(GRACE)) => {
+                    tokio::spawn(terminate(self.address.clone(), backend));
+                    return Err(match timeout(PATIENCE, read).await {
+                        Ok(_) => Error::timed_out(limit),
+                        Err(_) => self.noted(self.address.unreachable("it stopped answering during a query")),
+                    });
+                }
             }
         };
         let is_late = began.elapsed() >= limit;
-        match timeout(GRACE, sqlx::raw_sql("ROLLBACK").execute(&mut connection)).await {
-            Ok(Ok(_)) => locked(&self.idle).push(connection),
-            _ => drop(timeout(LONGEST_CONNECT, self.terminate(backend)).await),
+        match timeout(PATIENCE, connection.client.batch_execute("ROLLBACK")).await {
+            Ok(Ok(())) => locked(&self.idle).push(connection),
+            Ok(Err(_)) => {}
+            Err(_) => drop(tokio::spawn(terminate(self.address.clone(), backend))),
         }
-        result.map(Some).map_err(|error| match error {
-            sqlx::Error::Database(_) if is_late => Error::timed_out(limit),
-            sqlx::Error::Io(_) | sqlx::Error::Tls(_) => self.address.unreachable(&cause(&error)),
-            _ => Error::Failed(cause(&error)),
+        result.map(Some).map_err(|error| match blame(&self.address, &error) {
+            Error::Failed(_) if is_late => Error::timed_out(limit),
+            error => error,
         })
+    }
+
+    fn noted(&self, error: Error) -> Error {
+        if matches!(error, Error::Unreachable(_)) {
+            *locked(&self.last_failure) = Some((Instant::now(), error.clone()));
+        }
+        error
     }
 
     /// A connection in a read-only transaction, and its process on the server.
-    async fn begin(&self, zone: &str, limit: Duration) -> Result<(PgConnection, i32), Error> {
+    async fn begin(&self, zone: &str, limit: Duration) -> Result<(Connection, i32), Error> {
         let idle = locked(&self.idle).pop();
-        if let Some(mut connection) = idle
-            && let Ok(backend) = transaction::begin(&mut connection, zone, limit).await
+        if let Some(connection) = idle
+            && let Ok(backend) = transaction::begin(&connection.client, zone, limit).await
         {
             return Ok((connection, backend));
         }
-        let unreachable = |error| self.address.unreachable(&cause(&error));
-        let mut connection = self.address.options.connect().await.map_err(unreachable)?;
+        let blamed = |error| blame(&self.address, &error);
+        let connection = Connection::open(&self.address).await?;
         if let Some(own) = &self.own {
-            own.refuse(&Identity::of(&mut connection).await.map_err(unreachable)?).await?;
+            own.refuse(&Identity::of(&connection.client).await.map_err(blamed)?).await?;
         }
-        let backend = transaction::begin(&mut connection, zone, limit).await;
-        Ok((connection, backend.map_err(|error| Error::Failed(cause(&error)))?))
-    }
-
-    /// A function can catch a cancel, but not this.
-    async fn terminate(&self, backend: i32) -> sqlx::Result<()> {
-        let mut connection = self.address.options.connect().await?;
-        sqlx::raw_sql(AssertSqlSafe(format!("SELECT pg_terminate_backend({backend})")))
-            .execute(&mut connection)
-            .await?;
-        connection.close().await
+        let backend = transaction::begin(&connection.client, zone, limit).await.map_err(blamed)?;
+        Ok((connection, backend))
     }
 }
 
-impl OwnDatabase {
-    async fn refuse(&self, other: &Identity) -> Result<(), Error> {
-        let name = self.name.get_or_try_init(|| async { self.identity().await.map(|own| own.name) }).await?;
-        if *name != other.name {
-            return Ok(());
+/// A function can catch a cancel, but not this.
+async fn terminate(address: Arc<Address>, backend: i32) {
+    let attempt = async {
+        if let Ok(connection) = Connection::open(&address).await {
+            let _ = connection.client.batch_execute(&format!("SELECT pg_terminate_backend({backend})")).await;
+            connection.close().await;
         }
-        let own = self.identity().await?;
-        let is_own = own.oid == other.oid && (other.is_standby || own.server_start == other.server_start);
-        if is_own { Err(Error::own_data()) } else { Ok(()) }
-    }
-
-    async fn identity(&self) -> Result<Identity, Error> {
-        let ask = async {
-            let mut connection = self.options.connect().await?;
-            let identity = Identity::of(&mut connection).await?;
-            connection.close().await.map(|()| identity)
-        };
-        ask.await.map_err(|_| Error::Unreachable("Tidemark's own database does not answer".into()))
-    }
-}
-
-impl Identity {
-    async fn of(connection: &mut PgConnection) -> sqlx::Result<Self> {
-        let sql = "SELECT datname::text, oid::text, extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text,
-                     pg_catalog.pg_is_in_recovery()
-                   FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()";
-        let row = sqlx::raw_sql(sql).fetch_one(connection).await?;
-        Ok(Self {
-            name: row.try_get(0)?,
-            oid: row.try_get(1)?,
-            server_start: row.try_get(2)?,
-            is_standby: row.try_get(3)?,
-        })
-    }
+    };
+    let _ = timeout(LONGEST_CONNECT, attempt).await;
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,15 +1,17 @@
 //! One query in a read-only PostgreSQL transaction.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use sqlx::postgres::{PgArguments, PgDatabaseError};
-use sqlx::query::Query;
-use sqlx::{AssertSqlSafe, PgConnection, Postgres, Row};
+use tokio_postgres::Client;
+use tokio_postgres::types::Type;
 
 use crate::table::{LONGEST_CELL, MOST_ROWS, Task, TextTable};
 use crate::tokens::{Kind, quoted_string, tokens};
 use crate::{Error, guard};
+
+type Answer<T> = Result<T, tokio_postgres::Error>;
 
 /// What a read-only transaction lets through, though it is more than reading this database's data.
 const FORBIDDEN: &[&str] = &[
@@ -99,6 +101,10 @@ const CATALOG: &str = "
 /// Looks at every name, since `(argument).function` is a call too.
 pub fn refuse_forbidden(task: &Task) -> Result<(), Error> {
     let Task::Query { sql, .. } = task else { return Ok(()) };
+    if tokens(sql).next().is_some_and(|first| first.is("show")) {
+        let advice = "SHOW cannot be run on PostgreSQL. For a setting, write SELECT current_setting('timezone')";
+        return Err(Error::Failed(advice.into()));
+    }
     let mut names = tokens(sql).filter(|token| token.kind != Kind::String).filter_map(|token| token.name());
     names
         .find(|name| guard::is_listed(name, FORBIDDEN))
@@ -106,28 +112,30 @@ pub fn refuse_forbidden(task: &Task) -> Result<(), Error> {
 }
 
 /// Gives the id of the server's process. Every setting is local, which suits a pooler such as PgBouncer.
-pub async fn begin(connection: &mut PgConnection, zone: &str, limit: Duration) -> sqlx::Result<i32> {
+pub async fn begin(client: &Client, zone: &str, limit: Duration) -> Answer<i32> {
     let sql = format!(
         "BEGIN READ ONLY;
          SET LOCAL standard_conforming_strings = on;
          SET LOCAL TimeZone = {};
-         SELECT pg_backend_pid();
+         SET LOCAL DateStyle = 'ISO, MDY';
+         SET LOCAL extra_float_digits = 2;
          {STEP_DOWN};
          SET LOCAL statement_timeout = {}",
         quoted_string(zone),
         (limit.as_millis() + 1).min(i32::MAX as u128),
     );
-    let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(connection).await?;
-    rows.first().ok_or(sqlx::Error::RowNotFound)?.try_get(0)
+    client.batch_execute(&sql).await?;
+    client.query_typed_one("SELECT pg_backend_pid()", &[]).await?.try_get(0)
 }
 
-pub async fn read(connection: &mut PgConnection, task: &Task) -> sqlx::Result<TextTable> {
+/// Each statement is prepared, so it is only one, and a subquery in it can have no INTO and no WITH that writes.
+pub async fn read(client: &Client, task: &Task) -> Answer<TextTable> {
     let (sql, most_rows) = match task {
         Task::Query { sql, most_rows } => (sql.as_str(), *most_rows),
         Task::Catalog => (CATALOG, MOST_ROWS),
     };
     let mut table = TextTable::default();
-    table.columns = columns(connection, sql).await?;
+    table.columns = columns(client, sql).await?;
     let text = |(at, (_, kind)): (usize, &(String, String))| {
         let plain = if kind == "money" { "::numeric" } else { "" };
         format!("left(c{at}{plain}::text, {})", LONGEST_CELL + 1)
@@ -135,45 +143,28 @@ pub async fn read(connection: &mut PgConnection, task: &Task) -> sqlx::Result<Te
     let texts: Vec<String> = table.columns.iter().enumerate().map(text).collect();
     let (texts, aliases) = (texts.join(", "), aliases(texts.len()));
     let as_text = format!("SELECT {texts} FROM ({sql}) AS q({aliases}) LIMIT {}", most_rows + 1);
-    let mut rows = prepared(as_text).fetch(connection);
+    let mut rows = pin!(client.query_typed_raw(&as_text, Vec::<(i32, Type)>::new()).await?);
     while let Some(row) = rows.try_next().await? {
-        if !table.push((0..row.len()).map(|at| row.try_get(at)).collect::<sqlx::Result<_>>()?, most_rows) {
+        if !table.push((0..row.len()).map(|at| row.try_get(at)).collect::<Answer<_>>()?, most_rows) {
             break;
         }
     }
     Ok(table)
 }
 
-/// Names and types, read off a row of NULLs, because sqlx fails to describe some types, such as multiranges.
-async fn columns(connection: &mut PgConnection, sql: &str) -> sqlx::Result<Vec<(String, String)>> {
+/// Names and types, read off a row of NULLs, so that the driver need not know the types.
+async fn columns(client: &Client, sql: &str) -> Answer<Vec<(String, String)>> {
     let nulls =
         format!("(SELECT e.* FROM (SELECT) AS one LEFT JOIN (SELECT * FROM ({sql}) AS q LIMIT 0) AS e ON true)");
     let names = format!("SELECT json_object_keys(row_to_json(nulls.*)) FROM {nulls} AS nulls");
-    let names = prepared(names).fetch_all(&mut *connection).await?;
+    let names = client.query_typed(&names, &[]).await?;
     // COALESCE turns a domain into its base type.
     let types: Vec<String> = (0..names.len()).map(|at| format!("pg_typeof(COALESCE(c{at}, NULL))::text")).collect();
     let types = format!("SELECT {} FROM {nulls} AS nulls({})", types.join(", "), aliases(names.len()));
-    let types = prepared(types).fetch_one(connection).await?;
+    let types = client.query_typed_one(&types, &[]).await?;
     names.iter().enumerate().map(|(at, name)| Ok((name.try_get(0)?, types.try_get(at)?))).collect()
 }
 
 fn aliases(count: usize) -> String {
     (0..count).map(|at| format!("c{at}")).collect::<Vec<_>>().join(", ")
-}
-
-/// Only one statement can be prepared, and a subquery in it can have no INTO and no WITH that writes.
-fn prepared(sql: String) -> Query<'static, Postgres, PgArguments> {
-    sqlx::query(AssertSqlSafe(sql)).persistent(false)
-}
-
-pub fn cause(error: &sqlx::Error) -> String {
-    let cause = match error {
-        sqlx::Error::Database(error) => match error.try_downcast_ref().and_then(PgDatabaseError::hint) {
-            Some(hint) => format!("{}. {hint}", error.message()),
-            None => error.message().to_owned(),
-        },
-        sqlx::Error::Io(error) => error.to_string(),
-        other => other.to_string(),
-    };
-    format!("{cause:.1000}")
 }

@@ -22,5 +22,6 @@ mod folders;
 mod guards;
 mod measures;
 mod postgres;
+mod postgres_connections;
 mod results;
 mod workers;

@@ -1,5 +1,3 @@
-use std::process::Command;
-
 use futures::future::join_all;
 use sqlx::{Connection, PgConnection};
 use tidemark_warehouse::{Runner, Sandbox, Source};
@@ -38,7 +36,7 @@ async fn any_type_is_readable() {
     let columns = shop.query("SELECT 5::cents AS nulls, 'a' AS e, 0.5::float8 AS e").await.unwrap().columns;
     assert_eq!(
         serde_json::json!(columns).to_string(),
-        r#"[["nulls","integer"],["e","text"],["e","double precision"]]"#
+        r#"[["nulls","integer"],["e","text"],["e_1","double precision"]]"#
     );
 }
 
@@ -140,56 +138,21 @@ async fn errors_hold_no_password() {
     }
 }
 
-/// The body of [`tls_follows_sslmode`], which turns TLS on for its whole server.
 #[tokio::test]
-#[ignore = "run by another test"]
-async fn on_a_server_of_its_own() {
-    if std::env::var_os("TEST_POSTGRES_IS_PRIVATE").is_none() {
-        return;
-    }
+async fn show_says_what_to_write_instead() {
     let shop = Warehouse::new(Engine::Postgres, ORDERS).await;
-    let is_encrypted = async |settings: &str| {
-        let target = target(Source::Postgres(format!("{}?{settings}", shop.url())));
-        let table = shop.runner.query(&target, "SELECT ssl FROM encryption()", 1).await;
-        table.map(|table| table.rows[0][0].to_string() == "true")
-    };
-    let function = "CREATE FUNCTION encryption() RETURNS TABLE (ssl bool) SECURITY DEFINER LANGUAGE sql
-                    AS 'SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()'";
-    administer(shop.url(), function).await;
-    assert_eq!(is_encrypted("").await, Ok(false));
-    assert_unreachable(is_encrypted("sslmode=require").await, "does not support TLS");
-
-    let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test -keyout key -out crt \
-                -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
-    let made = Command::new("openssl").args(make.split_whitespace()).current_dir(&shop.folder).output().unwrap();
-    assert!(made.status.success(), "{made:?}");
-    let mut admin = PgConnection::connect(shop.url()).await.unwrap();
-    let data: String = sqlx::query_scalar("SHOW data_directory").fetch_one(&mut admin).await.unwrap();
-    for kind in ["key", "crt"] {
-        let path = format!("{data}/server.{kind}");
-        std::fs::copy(shop.folder.path().join(kind), &path).unwrap();
-        let owner = std::os::unix::fs::MetadataExt::uid(&std::fs::metadata(&data).unwrap());
-        std::os::unix::fs::chown(path, Some(owner), None).unwrap();
-    }
-    administer(shop.url(), "ALTER SYSTEM SET ssl = on").await;
-    administer(shop.url(), "SELECT pg_reload_conf()").await;
-
-    eventually("TLS is on", async || is_encrypted("sslmode=require").await == Ok(true)).await;
-    let trusted = format!("sslmode=verify-full&sslrootcert={}/crt", shop.folder.path().display());
-    assert_eq!(is_encrypted(&trusted).await, Ok(true));
-    assert_eq!(is_encrypted("sslmode=prefer").await, Ok(true));
-    assert_eq!(is_encrypted("sslmode=disable").await, Ok(false));
-    assert_unreachable(is_encrypted("sslmode=verify-full").await, "certificate");
-    assert_unreachable(is_encrypted(&format!("{trusted}&host=localhost")).await, "certificate");
+    assert_failed(shop.query("/* zone */ show timezone").await, "SELECT current_setting('timezone')");
+    assert_eq!(shop.text("SELECT current_setting('timezone')").await, "Asia/Tokyo");
 }
 
-#[test]
-fn tls_follows_sslmode() {
-    let run = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/with-postgres"))
-        .arg(std::env::current_exe().unwrap())
-        .args(["postgres::on_a_server_of_its_own", "--exact", "--ignored"])
-        .env("TEST_POSTGRES_IS_PRIVATE", "1")
-        .output()
-        .unwrap();
-    assert!(String::from_utf8_lossy(&run.stdout).contains("1 passed"), "{run:?}");
+#[tokio::test]
+async fn groups_read_money_as_a_check_does() {
+    let shop = Warehouse::new(Engine::Postgres, ORDERS).await;
+    let (table, query) = (of_table("orders", "sum((amount * 100)::money)", None), of_query("SELECT 1 AS v"));
+    let companion = "SELECT country, sum((amount * 100)::money) FROM orders GROUP BY 1";
+    assert_eq!(shop.value(&table).await, Ok(Some(-850.0)));
+    for (measure, dimension) in [(&table, "country"), (&query, companion)] {
+        let found = shop.runner.groups(&shop.target, measure, dimension, as_of()).await.unwrap();
+        assert_eq!(found.groups.iter().map(|group| group.value).collect::<Vec<_>>(), [-4000.0, 3050.0, 100.0]);
+    }
 }

@@ -1,7 +1,7 @@
 use leptos::prelude::*;
 use tidemark_service::{
     Error, PASSWORD_MASK, POSTGRES_PORT, Password, WarehouseSettings,
-    store::{Address, Right, TlsMode, Warehouse},
+    store::{Address, ConnectionParameter, Right, TlsMode, Warehouse},
 };
 
 use super::{PATH, connected, warehouse_path};
@@ -28,8 +28,9 @@ pub async fn stored(visit: Visit) -> PageResult {
     let form = match &warehouse.address {
         Address::DuckDb { path } => form.with("path", path),
         Address::Folder { path } => form.with("kind", "folder").with("path", path),
-        Address::Postgres { host, port, database, user, tls } => {
+        Address::Postgres { host, port, database, user, tls, parameters } => {
             let server = form.with("kind", "postgres").with("host", host).with("port", port).with("tls", tls);
+            let server = parameters.iter().fold(server, |form, (name, value)| form.with(name.as_str(), value));
             server.with("database", database).with("user", user)
         }
     };
@@ -47,6 +48,7 @@ fn settings(form: &Fields) -> Result<WarehouseSettings, Error> {
             database: text("database"),
             user: text("user"),
             tls: form.required("tls")?,
+            parameters: ConnectionParameter::ALL.iter().map(|name| (*name, text(name.as_str()))).collect(),
         },
         _ => return Err(Error::invalid("", "Choose a kind of warehouse.")),
     };
@@ -167,6 +169,35 @@ fn postgres_controls(form: &Fields, has_password: bool) -> AnyView {
         {form.given("held_password").map(|held| hidden("held_password", held))}
         {(has_password || form.given("held_password").is_some()).then(|| form.field("no_password", "Connect without a password").checkbox())}
         {form.field("tls", "TLS mode").select(tls)}
+        {parameter_controls(form)}
+    }
+    .into_any()
+}
+
+fn parameter_controls(form: &Fields) -> AnyView {
+    let control = |parameter: &ConnectionParameter| {
+        let (label, hint) = match parameter {
+            ConnectionParameter::RootCertificate => {
+                ("Root certificate", "A PEM file on Tidemark's machine, trusted in place of the system's.")
+            }
+            ConnectionParameter::ClientCertificate => ("Client certificate", "A PEM file, if the server asks for one."),
+            ConnectionParameter::ClientKey => ("Client key", "A PEM file with no passphrase."),
+            ConnectionParameter::ChannelBinding => ("Channel binding", "disable, prefer (the default) or require."),
+            ConnectionParameter::ApplicationName => {
+                ("Application", "What pg_stat_activity shows: tidemark by default.")
+            }
+            ConnectionParameter::Options => {
+                ("Options", "Settings for each connection, such as -c search_path=analytics.")
+            }
+        };
+        form.field(parameter.as_str(), &format!("{label} ({parameter})")).hint(hint).text()
+    };
+    let in_use = ConnectionParameter::ALL.iter().any(|parameter| form.given(parameter.as_str()).is_some());
+    view! {
+        <details open=in_use>
+            <summary>"Certificates and other parameters"</summary>
+            <div class="form">{ConnectionParameter::ALL.iter().map(control).collect_view()}</div>
+        </details>
     }
     .into_any()
 }
