@@ -78,13 +78,13 @@ class Peer:
         self.servers.append(server)
         return server
 
-    def wait_for(self, path: str) -> None:
+    def wait_for(self, path: str, server_url: str | None = None) -> None:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         deadline = time.monotonic() + SECONDS_TO_START
         while time.monotonic() < deadline:
             if any(server.poll() is not None for server in self.servers):
                 self.fail("a server stopped")
-            with suppress(OSError), direct.open(self.url + path, timeout=10):
+            with suppress(OSError), direct.open((server_url or self.url) + path, timeout=10):
                 return
             time.sleep(1)
         self.fail(f"{path} did not answer")

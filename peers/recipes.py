@@ -40,12 +40,16 @@ class Loader(Peer):
         if (self.serve("sh", "-ec", script).wait() != 0) != fails:
             self.fail(f"this did not end as expected: {script}")
 
-    def expect(self, *anomalies: tuple[str, str, str | None]) -> None:
-        """Each is a monitor, a connection and a stream. Freshness and Duration depend on this machine's pace."""
+    def anomalies(self) -> list[dict[str, str]]:
+        """Without Freshness and Duration, which depend on this machine's pace."""
         address = f"{self.url}/api/v1/environments/production/anomalies?status=all"
         request = urllib.request.Request(address, headers={"Authorization": f"Bearer {self.viewer}"})
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-            items = [item for item in json.load(answer)["items"] if item["monitor"] not in ("freshness", "duration")]
+            return [item for item in json.load(answer)["items"] if item["monitor"] not in ("freshness", "duration")]
+
+    def expect(self, *anomalies: tuple[str, str, str | None]) -> None:
+        """Each is a monitor, a connection and a stream."""
+        items = self.anomalies()
         if {(item["monitor"], item["connection"], item["stream"]) for item in items} != set(anomalies):
             self.fail(f"expected {anomalies}, and found {items}")
         for item in items:

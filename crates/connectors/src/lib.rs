@@ -3,3 +3,4 @@ pub mod messages;
 pub mod network;
 pub mod orchestrators;
 pub mod reports;
+pub mod terminal;

@@ -60,6 +60,18 @@ impl Db {
         Ok(paging.page(self.select("syncs", &rest, params).await?, |sync: &StoredSync| (sync.finished_at, sync.id.0)))
     }
 
+    /// Newest first.
+    pub async fn loads_before(
+        &mut self,
+        connection: ConnectionId,
+        at: Timestamp,
+        most: usize,
+    ) -> Result<Vec<StoredSync>> {
+        let rest =
+            format!("WHERE connection_id = $1 AND is_load AND finished_at < $2 ORDER BY finished_at DESC LIMIT {most}");
+        self.select("syncs", &rest, params![connection, at]).await
+    }
+
     pub async fn first_sync_time(&mut self, connection: ConnectionId) -> Result<Option<Timestamp>> {
         let sql = "SELECT finished_at FROM syncs WHERE connection_id = $1 ORDER BY finished_at LIMIT 1";
         self.first(sql, params![connection]).await

@@ -21,6 +21,7 @@ use tokio::{
 };
 
 use crate::{
+    bodies::{airbyte_sync, dlt_trace, lineage_event},
     install::{Install, Server},
     reports::{load, loads},
 };
@@ -251,6 +252,27 @@ async fn only_a_usable_file_from_this_very_run_speaks_for_it() {
         assert!(code == 2 && errors.contains(cause), "{errors}");
         let syncs = loader.syncs("shop").await;
         assert_eq!((syncs.len(), syncs[0].error.as_deref()), (before + 1, Some("sh exited with code 2")));
+    }
+}
+
+#[tokio::test]
+async fn a_failed_command_is_a_failed_sync_whatever_its_file_says() {
+    let (loader, now) = (Loader::new().await, jiff::Timestamp::now());
+    let ago = |minutes| now - jiff::SignedDuration::from_mins(minutes);
+    let files = [
+        dlt_trace(ago(3), 5, 5),
+        airbyte_sync("Sync completed: ", 7, ago(2), true, 5),
+        lineage_event("a", "COMPLETE", ago(1), Some(5)),
+        run_results("one", "success"),
+    ];
+    for (file, count) in files.iter().zip(1..) {
+        loader.machine.write("all-is-well.json", &file.to_string());
+        let (code, _, errors) = run(&mut loader.wrap("report.json", "cp all-is-well.json report.json; exit 2")).await;
+        assert_eq!(code, 2);
+        assert!(!errors.contains("warning"), "{errors}");
+        let syncs = loader.syncs("shop").await;
+        assert_eq!((syncs.len(), syncs[0].status), (count, SyncStatus::Failed), "{file}");
+        assert!(syncs[0].error.as_ref().unwrap().ends_with("sh exited with code 2"), "{syncs:?}");
     }
 }
 

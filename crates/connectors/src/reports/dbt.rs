@@ -7,14 +7,19 @@ use serde_json::Value;
 use tidemark_core::report::{StreamReport, SyncReport, SyncStatus};
 
 use super::foreign::{
-    add_counts, at, chosen_connection, count, json, object, refusal, required_items, required_text, required_time,
-    stream, sync, text,
+    add_counts, chosen_connection, count, json, nothing_loaded, object, refusal, required_items, required_text,
+    required_time, stream, sync, text,
 };
 use super::{ReportError, storable_error, storable_time, validate};
 
 const FAILURES: [&str; 4] = ["error", "fail", "runtime error", "partial success"];
 /// These write the file too, with a success for every model.
 const BUILD_NOTHING: [&str; 3] = ["compile", "generate", "show"];
+const BUILD_TABLES: [&str; 4] = ["build", "run", "seed", "snapshot"];
+/// What a node says when dbt left it as it was.
+const NOT_RUN: [&str; 3] = ["skipped", "no-op", "reused"];
+/// Each makes a command build more, or less, than it does on its schedule.
+const BACKFILL_FLAGS: [&str; 4] = ["full_refresh", "empty", "event_time_start", "sample"];
 
 struct Node<'a> {
     id: &'a str,
@@ -53,10 +58,16 @@ pub fn parse(body: &[u8], connection: Option<&str>, now: Timestamp) -> Result<Sy
     let id = text(file, "metadata.invocation_id").map_or_else(|| finished_at.to_string(), str::to_owned);
     let failures: Vec<_> = nodes.iter().filter(|node| FAILURES.contains(&node.status)).map(Node::complaint).collect();
     let status = if failures.is_empty() { SyncStatus::Succeeded } else { SyncStatus::Failed };
+    // The project's hooks are listed even if nothing was selected.
+    let did_nothing = BUILD_TABLES.contains(&command) && nodes.iter().all(|node| node.kind == "operation");
+    let is_given = |flag| !matches!(file["args"][flag], Value::Null | Value::Bool(false));
     let report = SyncReport {
-        streams: streams(&nodes),
+        streams: match status {
+            SyncStatus::Succeeded if did_nothing => vec![nothing_loaded()],
+            _ => streams(&nodes, status),
+        },
         error: (!failures.is_empty()).then(|| storable_error(&failures.join("\n"))),
-        backfill: at(file, "args.full_refresh") == true || at(file, "args.empty") == true,
+        backfill: BACKFILL_FLAGS.into_iter().any(is_given),
         ..sync(&id, &connection, status, started_at, finished_at)
     };
     validate(&report, now).map(|()| report)
@@ -78,7 +89,10 @@ impl<'a> Node<'a> {
         format!("{}: {}", self.id, text(self.result, "message").unwrap_or(self.status))
     }
 
-    fn rows(&self) -> Option<i64> {
+    fn rows(&self, command: SyncStatus) -> Option<i64> {
+        if command == SyncStatus::Succeeded && NOT_RUN.contains(&self.status) {
+            return Some(0);
+        }
         let response = &self.result["adapter_response"];
         let code = text(response, "code").unwrap_or_default();
         if self.status != "success" || code.ends_with("VIEW") {
@@ -101,13 +115,13 @@ fn project<'a>(nodes: &[Node<'a>]) -> Option<&'a str> {
     results.into_iter().min_by_key(|(_, results)| Reverse(*results)).map(|(package, _)| package)
 }
 
-fn streams(nodes: &[Node<'_>]) -> Vec<StreamReport> {
+fn streams(nodes: &[Node<'_>], status: SyncStatus) -> Vec<StreamReport> {
     let mut by_name = BTreeMap::<_, Vec<_>>::new();
     for node in nodes.iter().filter(|node| node.is_stream()) {
         by_name.entry(node.name).or_default().push(node);
     }
     let named = by_name.values().flat_map(|namesakes| {
-        namesakes.iter().map(|node| stream(if namesakes.len() == 1 { node.name } else { node.id }, node.rows()))
+        namesakes.iter().map(|node| stream(if namesakes.len() == 1 { node.name } else { node.id }, node.rows(status)))
     });
     named.collect()
 }

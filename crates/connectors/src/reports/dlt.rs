@@ -10,8 +10,8 @@ use tidemark_core::{
 };
 
 use super::foreign::{
-    add_counts, chosen_connection, count, fitted, items, json, object, required_items, required_text, required_time,
-    stream, stream_name, sync, text,
+    add_counts, chosen_connection, count, fitted, items, json, nothing_loaded, object, required_items, required_text,
+    required_time, stream, stream_name, sync, text,
 };
 use super::{Changed, MAX_COLUMN_NAME_CHARS, MAX_STREAMS, ReportError, SchemaChange, storable_error, validate};
 
@@ -19,12 +19,17 @@ use super::{Changed, MAX_COLUMN_NAME_CHARS, MAX_STREAMS, ReportError, SchemaChan
 const INTERNAL: &str = "_dlt_";
 /// Joins a table's name to that of a list nested in its rows.
 const NESTED: &str = "__";
+/// dlt 1.21 records no step, and so no error, when it fails before extracting.
+const NO_STEPS: &str = "dlt stopped before its first step, as it does when it cannot open its destination. \
+    Its own log has the cause.";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Trace {
     pub sync: SyncReport,
     added_columns: BTreeMap<String, Vec<Column>>,
     first_run: bool,
+    /// A resource that picks its tables row by row gave no rows, so the trace cannot name them.
+    has_unnamed_tables: bool,
 }
 
 type Counts = BTreeMap<String, Option<i64>>;
@@ -48,6 +53,7 @@ pub fn parse(body: &[u8], connection: Option<&str>, now: Timestamp) -> Result<Tr
     let error = (steps.iter().filter(|step| !step["step_exception"].is_null()))
         .map(|step| text(step, "step_exception").unwrap_or("A step failed."))
         .chain(failed_files.map(|job| text(job, "failed_message").unwrap_or("A file could not be loaded.")))
+        .chain(steps.is_empty().then_some(NO_STEPS))
         .next();
     if error.is_none() && loads.is_empty() {
         return Err(ReportError::new("steps", "has no load step; send the trace after pipeline.run or pipeline.load"));
@@ -64,13 +70,21 @@ pub fn parse(body: &[u8], connection: Option<&str>, now: Timestamp) -> Result<Tr
     };
     validate(&sync, now)?;
     let added_columns = if refresh { BTreeMap::new() } else { added_columns(&packages) };
-    Ok(Trace { sync, added_columns, first_run: loads.iter().any(|load| load["step_info"]["first_run"] == true) })
+    let first_run = loads.iter().any(|load| load["step_info"]["first_run"] == true);
+    let has_unnamed_tables = status == SyncStatus::Succeeded && idle_tables(steps).any(|table| table.is_none());
+    Ok(Trace { sync, added_columns, first_run, has_unnamed_tables })
 }
 
 impl Trace {
     /// Completes the trace from the streams that the connection is known to have.
     pub fn complete(self, known: &BTreeSet<String>) -> (SyncReport, Vec<SchemaChange>) {
-        let Self { mut sync, added_columns, first_run } = self;
+        let Self { mut sync, added_columns, first_run, has_unnamed_tables } = self;
+        // A resource can also send its rows to tables that its hints do not name.
+        let is_empty = sync.streams.iter().all(|stream| stream.rows == Some(0));
+        let may_miss_tables = has_unnamed_tables || sync.streams.iter().any(|stream| !known.contains(&stream.name));
+        if is_empty && may_miss_tables && sync.streams.len() < MAX_STREAMS {
+            sync.streams.push(nothing_loaded());
+        }
         // A trace leaves out a nested table that got no rows.
         let counted: BTreeMap<_, _> = sync.streams.iter().map(|it| (it.name.clone(), it.rows.is_some())).collect();
         let empty = known.iter().filter(|name| {
@@ -113,7 +127,7 @@ fn streams(steps: &[Value], packages: &[&Value], status: SyncStatus) -> Vec<Stre
         }
     }
     let counted = steps.iter().any(|step| step["normalize_info"]["table_metrics"].is_array());
-    for table in read.keys().cloned().chain(idle_tables(steps)) {
+    for table in read.keys().cloned().chain(idle_tables(steps).flatten()) {
         rows.entry(table).or_insert(counted.then_some(0));
     }
     let report = |(name, rows): (String, Option<i64>)| {
@@ -125,17 +139,18 @@ fn streams(steps: &[Value], packages: &[&Value], status: SyncStatus) -> Vec<Stre
     rows.into_iter().map(report).collect()
 }
 
-/// The tables of the resources that ran and gave no rows.
-fn idle_tables(steps: &[Value]) -> Vec<String> {
-    let busy = counts(steps, "extract_info.resource_metrics", "resource_name");
+/// The table of each resource that ran and gave no rows, where it has just one.
+fn idle_tables(steps: &[Value]) -> impl Iterator<Item = Option<String>> {
+    // One whose rows were all filtered out, as by an incremental cursor, is listed with a count of 0.
+    let mut busy = counts(steps, "extract_info.resource_metrics", "resource_name");
+    busy.retain(|_, rows| *rows != Some(0));
     let hints = steps.iter().flat_map(|step| items(step, "extract_info.hints"));
-    let idle = hints.filter_map(|hint| {
+    hints.filter_map(move |hint| {
         let resource = table_name(hint, "resource_name").filter(|resource| !busy.contains_key(resource))?;
         let table = text(hint, "table_name").unwrap_or(&resource);
         // A table that is picked row by row is hinted as `<lambda>`.
-        (!table.contains('<')).then(|| stream_name(&snake_case(table)))
-    });
-    idle.collect()
+        Some((!table.contains('<')).then(|| stream_name(&snake_case(table))))
+    })
 }
 
 /// Hints hold names as the user wrote them, and everything else as dlt's default convention spells them.

@@ -3,7 +3,7 @@
 use jiff::{Timestamp, civil, tz::Offset};
 use ring::digest::{SHA256, digest};
 use serde_json::Value;
-use tidemark_core::report::{StreamReport, SyncReport, SyncStatus};
+use tidemark_core::report::{ALL_STREAMS, StreamReport, SyncReport, SyncStatus};
 
 use super::native::{shown, whole};
 use super::{MAX_NAME_CHARS, MAX_STREAM_NAME_CHARS, ReportError, check_name, check_time, storable_time};
@@ -112,6 +112,11 @@ pub(super) fn stream_name(name: &str) -> String {
 
 pub(super) fn stream(name: &str, rows: Option<i64>) -> StreamReport {
     StreamReport { name: stream_name(name), rows, rejected: None, schema: None }
+}
+
+/// How every format says that a run did nothing. Which streams that leaves empty is for the connection's history to say.
+pub(super) fn nothing_loaded() -> StreamReport {
+    stream(ALL_STREAMS, Some(0))
 }
 
 /// A sync with no streams yet. A start after the end comes from a second clock, and is left out.

@@ -177,15 +177,15 @@ fn check_time(field: &str, time: Timestamp, now: Timestamp) -> Result<(), Report
 
 /// A loader's error made fit to store. A failure must not go unreported because its text is unwieldy.
 pub(crate) fn storable_error(text: &str) -> String {
-    let storable = text.chars().map(|character| if character == '\0' { '\u{FFFD}' } else { character });
+    let text = crate::terminal::plain(&text.replace('\0', "\u{FFFD}"));
     if text.chars().nth(MAX_ERROR_CHARS).is_none() {
-        return storable.collect();
+        return text;
     }
     // Some stack traces put the cause first and others last, so the middle goes.
     let half = MAX_ERROR_CHARS / 2;
-    let mut tail: Vec<char> = storable.clone().rev().take(half - 1).collect();
+    let mut tail: Vec<char> = text.chars().rev().take(half - 1).collect();
     tail.reverse();
-    storable.take(half).chain(['…']).chain(tail).collect()
+    text.chars().take(half).chain(['…']).chain(tail).collect()
 }
 
 /// Cuts a time to the milliseconds that the store keeps.

@@ -29,7 +29,8 @@ impl Service {
                 if let Some(id) = linked.detailed_by
                     && ledger.db.orchestrator(id).await?.is_some_and(|it| it.reads_syncs && it.syncs_note.is_none())
                 {
-                    sync.streams.clear();
+                    // A total of 0 stays, or the sync would pass for a load until the poll.
+                    sync.streams.retain(|total| total.rows == Some(0));
                     ledger.db.schedule(JobKind::Poll, id.0, ledger.now).await?;
                 }
                 ledger.ingest(vec![SyncReport { connection: linked.connection_name, ..sync }]).await?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use tidemark_connectors::reports::openlineage::{DEEPEST, Family, Run};
 use tidemark_store::{Job, JobKind, LineageRun, LineageRunId, NamedAnomaly, Right};
 
@@ -10,6 +10,10 @@ use crate::{Access, Error, Result, Service, ledger::Ledger};
 
 /// Airflow sends a DAG's end and its last task's from two processes, so either may come first.
 const WAIT_FOR_STEPS: SignedDuration = SignedDuration::from_secs(30);
+/// After this long without an event, the steps of a run that may never end make a sync.
+const QUIET_SPELL: SignedDuration = SignedDuration::from_mins(10);
+/// A step that has started holds that sync back for this long, since a query says nothing while it runs.
+const LONGEST_SILENT_STEP: SignedDuration = SignedDuration::from_hours(3);
 
 fn run_of(stored: &LineageRun) -> Result<Run> {
     serde_json::from_str(&stored.known).map_err(Error::internal)
@@ -28,30 +32,52 @@ impl Service {
         }
         let mut syncs = Vec::new();
         for head in heads.into_values() {
-            match ledger.ended_family(&head).await? {
-                Some(family) if family.has_open_parts() => {
+            let run = run_of(&head)?;
+            if run.may_never_end() {
+                // A step's event is a sign of life from the whole.
+                ledger.db.save_lineage_run(&LineageRun { heard_at: ledger.now, ..head.clone() }).await?;
+                ledger.db.schedule(JobKind::Lineage, head.id.0, ledger.now + QUIET_SPELL).await?;
+            } else if run.has_ended() {
+                let family = ledger.family(run).await?;
+                if family.awaits_steps() {
                     ledger.db.schedule(JobKind::Lineage, head.id.0, ledger.now + WAIT_FOR_STEPS).await?;
+                } else {
+                    syncs.extend(family.sync());
                 }
-                family => syncs.extend(family.and_then(|family| family.sync())),
             }
         }
         ledger.ingest(syncs).await?;
         ledger.commit_with_opened().await
     }
 
-    /// Gives up waiting for a run's steps.
+    /// Gives up waiting for a run's steps, or for its end.
     pub(crate) async fn conclude_lineage(&self, job: &Job) -> Result<()> {
-        let Some(head) = self.store.read().lineage_run(LineageRunId(job.subject)).await? else {
-            return self.put_down(job, None).await;
-        };
+        let id = LineageRunId(job.subject);
+        let Some(head) = self.store.read().lineage_run(id).await? else { return self.put_down(job, None).await };
         let mut ledger = self.ledger(head.environment_id).await?;
-        if !ledger.db.finish_job(job, None).await? {
+        // An event may have come before the lock was taken.
+        let head = ledger.db.lineage_run(id).await?.unwrap_or(head);
+        let family = ledger.family(run_of(&head)?).await?;
+        let is_open = family.head.may_never_end();
+        let wait_until = Some(quiet_at(&head, &family)).filter(|quiet_at| is_open && *quiet_at > ledger.now);
+        if !ledger.db.finish_job(job, wait_until).await? {
             return Ok(());
         }
-        let sync = ledger.ended_family(&head).await?.and_then(|family| family.sync());
-        ledger.ingest(Vec::from_iter(sync)).await?;
+        if !is_open {
+            ledger.ingest(Vec::from_iter(family.sync())).await?;
+        } else if wait_until.is_none()
+            && let Some((sync, head)) = family.sync_so_far()
+        {
+            ledger.remember(head).await?;
+            ledger.ingest(vec![sync]).await?;
+        }
         ledger.commit().await
     }
+}
+
+fn quiet_at(head: &LineageRun, family: &Family) -> Timestamp {
+    let given_up_at = family.last_sign_of_work().map_or(Timestamp::MIN, |at| at + LONGEST_SILENT_STEP);
+    given_up_at.max(head.heard_at + QUIET_SPELL)
 }
 
 impl Ledger {
@@ -82,18 +108,14 @@ impl Ledger {
         Ok(None)
     }
 
-    async fn ended_family(&mut self, head: &LineageRun) -> Result<Option<Family>> {
-        let mut family = Family { head: run_of(head)?, parts: Vec::new() };
-        if !family.head.has_ended() {
-            return Ok(None);
-        }
-        let mut level = vec![head.run_id.clone()];
+    async fn family(&mut self, head: Run) -> Result<Family> {
+        let (mut parts, mut level) = (Vec::new(), vec![head.id.clone()]);
         for _ in 0..DEEPEST {
             for step in self.db.lineage_steps(self.environment.id, &std::mem::take(&mut level)).await? {
-                family.parts.push(run_of(&step)?);
+                parts.push(run_of(&step)?);
                 level.push(step.run_id);
             }
         }
-        Ok(Some(family))
+        Ok(Family::new(head, parts))
     }
 }

@@ -4,6 +4,7 @@ mod airbyte;
 mod arrivals;
 mod dlt;
 mod failures;
+mod idle;
 mod lineage;
 mod measures;
 mod schemas;
@@ -47,6 +48,7 @@ impl Ledger {
             let names: Vec<_> = some.iter().map(|(name, _)| name.as_str()).collect();
             let mut all = Watched::load(self, &built_ins, &names).await?;
             for (watched, (_, reports)) in all.iter_mut().zip(some) {
+                idle::spell_out(&mut self.db, watched, reports).await?;
                 let arrivals =
                     arrivals::store(&mut self.db, &watched.connection, std::mem::take(reports), self.now).await?;
                 new += arrivals.iter().filter(|arrival| !arrival.repeat).count();

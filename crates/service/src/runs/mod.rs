@@ -118,7 +118,7 @@ impl Service {
     /// What a command has printed so far, or what an HTTP call was answered.
     pub async fn run_output(&self, access: &Access, id: RunId) -> Result<Option<String>> {
         self.run(access, id).await?;
-        Ok(self.store.read().run_output(id).await?)
+        Ok(self.store.read().run_output(id).await?.as_deref().map(tidemark_connectors::terminal::plain))
     }
 
     pub async fn run_summary(&self, access: &Access, id: RunId) -> Result<RunSummary> {

@@ -8,6 +8,7 @@ mod custom;
 mod environments;
 mod freshness;
 mod links;
+mod loaders;
 mod out_of_order;
 mod people;
 mod pipelines;

@@ -7,7 +7,7 @@ use std::{
     time::SystemTime,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tidemark_connectors::reports::Format;
 use tidemark_core::report::{SyncReport, SyncStatus};
@@ -78,24 +78,27 @@ fn submission(mut documents: Vec<Value>, connection: Option<&str>, outcome: Opti
     // The flag and the command may give all that a report of Tidemark's own needs, but for its streams.
     let is_partial = ["streams", "status", "finished_at"].iter().any(|key| first.get(key).is_some());
     let is_name_ignored = connection.is_some() && outcome.is_none();
-    let route = match Format::of(first).or(is_partial.then_some(Format::Native)) {
-        Some(Format::Native) => {
+    let format = Format::of(first).or(is_partial.then_some(Format::Native)).context(
+        "it is not a Tidemark report, a dlt trace, dbt's run_results.json, an Airbyte notification or OpenLineage events",
+    )?;
+    if let Some(failed) = outcome.filter(|outcome| outcome.status == SyncStatus::Failed) {
+        format.mark_failed(&mut documents, failed.error.as_deref().unwrap_or_default());
+    }
+    let route = match format {
+        Format::Native => {
             documents.iter_mut().try_for_each(|report| complete(report, connection, outcome))?;
             return Ok(Submission::Native(documents));
         }
-        Some(Format::OpenLineage) => {
+        Format::OpenLineage => {
             ensure!(!is_name_ignored, "OpenLineage events name their own connections, so leave out --connection");
             return Ok(Submission::OpenLineage(documents));
         }
-        Some(Format::Dlt) => "dlt",
-        Some(Format::Dbt) => "dbt",
-        Some(Format::Airbyte) => {
+        Format::Dlt => "dlt",
+        Format::Dbt => "dbt",
+        Format::Airbyte => {
             ensure!(!is_name_ignored, "an Airbyte notification names its own connection, so leave out --connection");
             "airbyte"
         }
-        None => bail!(
-            "it is not a Tidemark report, a dlt trace, dbt's run_results.json, an Airbyte notification or OpenLineage events"
-        ),
     };
     ensure!(documents.len() == 1, "it holds {} runs of {route}; send each by itself", documents.len());
     let mut body = documents.remove(0);
@@ -115,10 +118,6 @@ fn complete(report: &mut Value, connection: Option<&str>, outcome: Option<&SyncR
     if let Some(outcome) = outcome
         && let Value::Object(known) = serde_json::to_value(outcome)?
     {
-        // A load can fail after it has written that all went well.
-        if outcome.status == SyncStatus::Failed {
-            report.remove("status");
-        }
         for (key, value) in known {
             report.entry(key).or_insert(value);
         }

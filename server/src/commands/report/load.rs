@@ -9,6 +9,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use tidemark_connectors::terminal;
 use tidemark_core::report::{SyncReport, SyncStatus};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -172,13 +173,9 @@ impl Tail {
         self.bytes.drain(..excess);
     }
 
-    /// As a terminal would show it: without colours, and with a progress bar only in its last state.
     fn text(mut self) -> String {
         let text = String::from_utf8_lossy(self.bytes.make_contiguous());
         let whole_lines = text.trim_end().split_once('\n').filter(|_| self.is_cut).map_or(&*text, |(_, rest)| rest);
-        let shown = |line: &str| {
-            anstream::adapter::strip_str(line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or("")).to_string()
-        };
-        whole_lines.lines().map(shown).collect::<Vec<_>>().join("\n")
+        terminal::plain(whole_lines)
     }
 }

@@ -32,8 +32,9 @@ pub fn add_details(sync: &mut SyncReport, entry: &Value) {
     let streams = items(entry, "job.streamAggregatedStats").iter().filter_map(stream_of);
     let streams: Vec<_> = streams.filter(|stream| seen.insert(stream.name.clone())).take(MAX_STREAMS).collect();
     if streams.is_empty() {
-        // With no streams to add up, a total of 0 says nothing.
-        sync.streams.retain(|total| total.rows != Some(0));
+        // An unknown total is given as 0, so only a sync that read nothing is known to have loaded nothing.
+        let read_nothing = count(entry, "job.aggregatedStats.recordsEmitted") == Some(0);
+        sync.streams.retain(|total| total.rows != Some(0) || read_nothing);
     } else {
         sync.streams = streams;
     }

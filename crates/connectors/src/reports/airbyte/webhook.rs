@@ -52,8 +52,9 @@ fn job(message: &Value, now: Timestamp) -> Result<Job, ReportError> {
     };
     let started_at = required_time(message, "data.startedAt", now).ok();
     let finished_at = required_time(message, "data.finishedAt", now)?;
-    // An unknown count is sent as 0.
-    let rows = count(message, "data.recordsCommitted").filter(|rows| *rows > 0);
+    // An unknown count is sent as 0, so only a sync that read nothing is known to have loaded nothing.
+    let read_nothing = status == SyncStatus::Succeeded && count(message, "data.recordsEmitted") == Some(0);
+    let rows = count(message, "data.recordsCommitted").filter(|rows| *rows > 0 || read_nothing);
     let sync = SyncReport {
         streams: rows.map(|rows| stream(ALL_STREAMS, Some(rows))).into_iter().collect(),
         error: text(message, "data.errorMessage").map(storable_error),

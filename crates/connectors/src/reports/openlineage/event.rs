@@ -1,11 +1,11 @@
 //! Reads events, and keeps of each only what a sync needs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashSet, btree_map::Entry};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{End, Output, Run};
+use super::{End, Output, Run, SPARK_APPLICATION, ToldAt};
 use crate::reports::foreign::{
     at, count, fitted, items, json, object, required_text, required_time, stream_name, text,
 };
@@ -15,14 +15,19 @@ use crate::reports::{
 
 /// Reads one event or an array. Returns how many there were, and what they tell of each run.
 pub fn parse(body: &[u8], now: Timestamp) -> Result<(usize, Vec<Run>), ReportError> {
-    let events = match json(body)? {
-        Value::Array(events) => events,
-        event => return Ok((1, read(&event, now)?.into_iter().collect())),
+    let (events, is_list) = match json(body)? {
+        Value::Array(events) => (events, true),
+        event => (vec![event], false),
     };
     let mut runs = BTreeMap::<String, Run>::new();
     for (index, event) in events.iter().enumerate() {
-        if let Some(run) = read(event, now).map_err(|error| error.inside("", index))? {
-            runs.entry(run.id.clone()).or_insert_with(|| Run { id: run.id.clone(), ..Run::default() }).merge(run);
+        let run = read(event, now).map_err(|error| if is_list { error.inside("", index) } else { error })?;
+        let application = run.as_ref().and_then(|run| application_of(run, event));
+        for run in run.into_iter().chain(application) {
+            match runs.entry(run.id.clone()) {
+                Entry::Occupied(known) => known.into_mut().merge(run),
+                Entry::Vacant(place) => drop(place.insert(run)),
+            }
         }
         if runs.len() > MAX_SYNCS {
             let cause = format!("a request may have the events of at most {MAX_SYNCS} runs");
@@ -30,6 +35,22 @@ pub fn parse(body: &[u8], now: Timestamp) -> Result<(usize, Vec<Run>), ReportErr
         }
     }
     Ok((events.len(), runs.into_values().collect()))
+}
+
+fn label(text: &str) -> String {
+    fitted(text, MAX_NAME_CHARS)
+}
+
+/// What a Spark job tells of its application, whose own START may be lost, long past, or without a name.
+fn application_of(step: &Run, event: &Value) -> Option<Run> {
+    let (integration, job_type) = SPARK_APPLICATION;
+    Some(Run {
+        id: step.part_of().filter(|_| step.kind().0 == integration)?.to_owned(),
+        job: label(text(event, "run.facets.parent.job.name")?),
+        namespace: label(text(event, "run.facets.parent.job.namespace").unwrap_or_default()),
+        kind: Some((integration.to_owned(), job_type.to_owned())),
+        ..Run::default()
+    })
 }
 
 /// None for a job event or a dataset event.
@@ -42,7 +63,6 @@ fn read(event: &Value, now: Timestamp) -> Result<Option<Run>, ReportError> {
         return Ok(None);
     }
     let time = required_time(event, "eventTime", now)?;
-    let label = |text: &str| fitted(text, MAX_NAME_CHARS);
     let upper = |path| text(event, path).map(|text| label(&text.to_uppercase()));
     let event_type = upper("eventType").unwrap_or_default();
     let end = match event_type.as_str() {
@@ -51,16 +71,26 @@ fn read(event: &Value, now: Timestamp) -> Result<Option<Run>, ReportError> {
         "FAIL" => Some(End::Fail),
         _ => None,
     };
+    let kind = upper("job.facets.jobType.integration").zip(upper("job.facets.jobType.jobType"));
+    let parent = text(event, "run.facets.parent.run.runId").map(label);
     let mut run = Run {
         id: label(required_text(event, "run.runId")?),
         job: label(required_text(event, "job.name")?),
         namespace: label(text(event, "job.namespace").unwrap_or_default()),
-        kind: upper("job.facets.jobType.integration").zip(upper("job.facets.jobType.jobType")),
-        parent: text(event, "run.facets.parent.run.runId").map(label),
+        told_at: ToldAt {
+            job: Some(time),
+            kind: kind.as_ref().and(Some(time)),
+            parent: parent.as_ref().and(Some(time)),
+        },
+        last_event_at: Some(time),
+        kind,
+        parent,
         started_at: (event_type == "START").then_some(time),
         end: end.map(|end| (end, time)),
         error: error(at(event, "run.facets")).map(|error| (time, storable_error(error))),
-        outputs: BTreeMap::new(),
+        map_index: count(event, "run.facets.airflow.taskInstance.map_index"),
+        task_states: task_states(at(event, "run.facets.airflowState.tasksState")).map(|states| (time, states)),
+        ..Run::default()
     };
 
     let outputs = items(event, "outputs");
@@ -78,9 +108,16 @@ fn read(event: &Value, now: Timestamp) -> Result<Option<Run>, ReportError> {
     Ok(Some(run))
 }
 
+fn task_states(states: &Value) -> Option<BTreeMap<String, String>> {
+    let state = |(task, state): (&String, &Value)| (label(task), label(state.as_str().unwrap_or_default()));
+    Some(states.as_object()?.iter().map(state).collect())
+}
+
 fn error(facets: &Value) -> Option<&str> {
     let spark = &facets["spark.exception"];
     (text(facets, "errorMessage.message"))
+        // Airflow's providers give a query's error under this name.
+        .or_else(|| text(facets, "error.message"))
         .or_else(|| text(spark, "message"))
         .or_else(|| text(spark, "exception.message"))
 }

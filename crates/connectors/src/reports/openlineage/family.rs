@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use tidemark_core::report::{Column, StreamReport, SyncReport};
 
-use super::{End, Output, Run, keep_greater};
-use crate::reports::foreign::{add_counts, stream, sync};
+use super::{End, Output, Run, SPARK_APPLICATION, failures, keep_greater};
+use crate::reports::foreign::{add_counts, nothing_loaded, stream, sync};
 use crate::reports::{MAX_STREAMS, storable_error};
 
 /// How many levels of steps are followed. A dbt statement under an Airflow task is at the third.
@@ -25,40 +26,73 @@ type Steps<'a> = BTreeMap<&'a str, Vec<&'a Run>>;
 type Written<'a> = BTreeMap<(&'a str, &'a str), Output>;
 
 impl Family {
-    /// Whether a step's last event may still be on its way.
-    pub fn has_open_parts(&self) -> bool {
-        !self.parts.iter().all(Run::has_ended)
+    /// Leaves out the steps that are in a sync already.
+    pub fn new(head: Run, mut parts: Vec<Run>) -> Self {
+        parts.retain(|part| head.reported_until.is_none() || part.last_event_at > head.reported_until);
+        Self { head, parts }
     }
 
-    /// None until the head has ended.
+    /// Whether a step's events may still be on their way.
+    pub fn awaits_steps(&self) -> bool {
+        !self.parts.iter().all(Run::has_ended) || self.is_application_without_jobs()
+    }
+
+    /// The time of the latest event among the steps that have not ended.
+    pub fn last_sign_of_work(&self) -> Option<Timestamp> {
+        self.parts.iter().filter(|part| !part.has_ended()).filter_map(|part| part.last_event_at).max()
+    }
+
+    /// None until the head has ended, and if its end adds nothing to the syncs that its steps have made.
     pub fn sync(&self) -> Option<SyncReport> {
+        let (end, finished_at) = self.head.end?;
+        match self.head.reported_until {
+            None => Some(self.report(end, self.head.started_at, finished_at)),
+            Some(_) if self.parts.is_empty() && end == End::Complete => None,
+            Some(_) => Some(self.report(end, self.first_step_at(), finished_at)),
+        }
+    }
+
+    /// Makes a sync of the steps so far, without the head's end. With it comes the head, which remembers that.
+    pub fn sync_so_far(self) -> Option<(SyncReport, Run)> {
+        let finished_at = self.parts.iter().filter_map(|part| Some(part.end?.1)).max()?;
+        let sync = self.report(End::Complete, self.first_step_at(), finished_at);
+        let reported_until = self.parts.iter().filter_map(|part| part.last_event_at).chain([finished_at]).max();
+        Some((sync, Run { reported_until, ..self.head }))
+    }
+
+    fn first_step_at(&self) -> Option<Timestamp> {
+        self.parts.iter().filter_map(|part| part.started_at).min()
+    }
+
+    fn report(&self, mut end: End, started_at: Option<Timestamp>, finished_at: Timestamp) -> SyncReport {
         let head = &self.head;
-        let (mut end, finished_at) = head.end?;
-        let failed = self.failed_parts();
-        // A Spark application always says that it completed.
-        if head.kind().0 == "SPARK" && !failed.is_empty() {
+        let failures = failures::of(self);
+        // A Spark application always says that it completed, and a DAG run does if its last tasks did.
+        if failures.iter().any(|failure| failure.fails_the_sync) {
             end = End::Fail;
         }
+        let id = head.reported_until.map_or_else(|| head.id.clone(), |since| format!("{} after {since}", head.id));
         let connection = match DEFAULT_NAMESPACES.contains(&head.namespace.as_str()) {
             true => head.job.clone(),
             false => format!("{}/{}", head.namespace, head.job),
         };
-        Some(SyncReport {
-            streams: self.streams(),
-            error: (end != End::Complete).then(|| error(head, &failed)).flatten(),
-            ..sync(&head.id, &connection, end.into(), head.started_at, finished_at)
-        })
+        let own_error = head.error.iter().map(|(_, error)| error.clone());
+        let errors: Vec<_> = own_error.chain(failures.into_iter().map(|failure| failure.line)).collect();
+        SyncReport {
+            streams: if end == End::Complete && self.did_nothing() { vec![nothing_loaded()] } else { self.streams() },
+            error: (end != End::Complete && !errors.is_empty()).then(|| storable_error(&errors.join("\n"))),
+            ..sync(&id, &connection, end.into(), started_at, finished_at)
+        }
     }
 
-    /// The steps that failed, less the tries that another try made good.
-    fn failed_parts(&self) -> Vec<&Run> {
-        let completed = self.parts.iter().filter(|part| part.ended_in(End::Complete));
-        let made_good: BTreeSet<_> = completed.map(|part| &part.job).collect();
-        let failed = self.parts.iter().filter(|part| match part.kind().0 {
-            "SPARK" => part.ended_in(End::Fail) || part.error.is_some(),
-            _ => part.ended_in(End::Fail) && !made_good.contains(&part.job),
-        });
-        failed.collect()
+    fn did_nothing(&self) -> bool {
+        let all_skipped =
+            |states: &BTreeMap<_, String>| !states.is_empty() && states.values().all(|it| it == "skipped");
+        self.is_application_without_jobs() || self.head.task_states.as_ref().is_some_and(|(_, all)| all_skipped(all))
+    }
+
+    fn is_application_without_jobs(&self) -> bool {
+        self.head.kind() == SPARK_APPLICATION && self.parts.is_empty() && self.head.outputs.is_empty()
     }
 
     fn streams(&self) -> Vec<StreamReport> {
@@ -112,14 +146,4 @@ fn written<'a>(run: &'a Run, steps: &Steps<'a>, levels: usize) -> Written<'a> {
         }
     }
     all
-}
-
-fn error(head: &Run, failed: &[&Run]) -> Option<String> {
-    let causes = failed.iter().map(|part| match &part.error {
-        Some((_, error)) => format!("{}: {error}", part.job),
-        None => format!("{} failed", part.job),
-    });
-    let own = head.error.iter().map(|(_, error)| error.clone());
-    let lines: Vec<_> = own.chain(causes.collect::<BTreeSet<_>>()).collect();
-    (!lines.is_empty()).then(|| storable_error(&lines.join("\n")))
 }

@@ -1,6 +1,7 @@
 //! OpenLineage. Each event tells part of a [`Run`], and a run that has ended, with the runs inside it, is a sync.
 
 mod event;
+mod failures;
 mod family;
 
 use std::collections::BTreeMap;
@@ -14,9 +15,11 @@ pub use family::{DEEPEST, Family};
 
 use super::MAX_STREAMS;
 
+const SPARK_APPLICATION: (&str, &str) = ("SPARK", "APPLICATION");
+
 /// What is known of one run. It is stored between events.
 ///
-/// Merging keeps the least or greatest of each field, so neither the order of events nor a repeat can matter.
+/// Merging keeps the latest, least or greatest of each field, so neither the order of events nor a repeat can matter.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
@@ -31,6 +34,23 @@ pub struct Run {
     error: Option<Dated<String>>,
     /// By name, then by namespace.
     outputs: BTreeMap<String, BTreeMap<String, Output>>,
+    told_at: ToldAt,
+    last_event_at: Option<Timestamp>,
+    /// Tells apart the runs of one mapped Airflow task.
+    map_index: Option<i64>,
+    /// Each task's last state, as an Airflow DAG run gives them at its end.
+    task_states: Option<Dated<BTreeMap<String, String>>>,
+    /// While it had not ended, its steps up to this time were made into syncs.
+    reported_until: Option<Timestamp>,
+}
+
+/// The times of the events that gave these fields. None for a run that only its steps have spoken of.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+struct ToldAt {
+    job: Option<Timestamp>,
+    kind: Option<Timestamp>,
+    parent: Option<Timestamp>,
 }
 
 /// A later event's facet replaces an earlier one's.
@@ -55,10 +75,19 @@ struct Output {
 
 impl Run {
     pub fn merge(&mut self, other: Self) {
-        keep_greater(&mut self.job, other.job);
-        keep_greater(&mut self.namespace, other.namespace);
-        keep_greater(&mut self.kind, other.kind);
-        keep_greater(&mut self.parent, other.parent);
+        if other.naming() > self.naming() {
+            (self.job, self.namespace, self.told_at.job) = (other.job, other.namespace, other.told_at.job);
+        }
+        if (other.told_at.kind, &other.kind) > (self.told_at.kind, &self.kind) {
+            (self.kind, self.told_at.kind) = (other.kind, other.told_at.kind);
+        }
+        if (other.told_at.parent, &other.parent) > (self.told_at.parent, &self.parent) {
+            (self.parent, self.told_at.parent) = (other.parent, other.told_at.parent);
+        }
+        keep_greater(&mut self.last_event_at, other.last_event_at);
+        keep_greater(&mut self.map_index, other.map_index);
+        keep_greater(&mut self.task_states, other.task_states);
+        keep_greater(&mut self.reported_until, other.reported_until);
         keep_greater(&mut self.end, other.end);
         keep_greater(&mut self.error, other.error);
         self.started_at = self.started_at.into_iter().chain(other.started_at).min();
@@ -72,6 +101,11 @@ impl Run {
         }
     }
 
+    /// Orders two names of one run. The later stands, unless it is what Spark says while it has none.
+    fn naming(&self) -> impl Ord {
+        (!["", "unknown"].contains(&self.job.as_str()), self.told_at.job, &self.job, &self.namespace)
+    }
+
     fn add_output(&mut self, name: String, namespace: String, Output { rows, columns }: Output) {
         let known = self.outputs.entry(name).or_default().entry(namespace).or_default();
         keep_greater(&mut known.rows, rows);
@@ -81,6 +115,7 @@ impl Run {
     /// The id of the run that this is a step of. A run that is no such step is a sync of its own, whoever started it.
     pub fn part_of(&self) -> Option<&str> {
         let is_step = match self.kind() {
+            (_, "QUERY") => true,
             ("AIRFLOW", job_type) => job_type != "DAG",
             ("SPARK", job_type) => ["SQL_JOB", "RDD_JOB"].contains(&job_type),
             ("DBT", job_type) => job_type != "JOB",
@@ -91,6 +126,11 @@ impl Run {
 
     pub fn has_ended(&self) -> bool {
         self.end.is_some()
+    }
+
+    /// Whether it may never send its end: a Spark application on Databricks does not.
+    pub fn may_never_end(&self) -> bool {
+        !self.has_ended() && self.kind() == SPARK_APPLICATION
     }
 
     fn ended_in(&self, wanted: End) -> bool {

@@ -78,3 +78,32 @@ pub fn airbyte_sync(opening: &str, job: i64, at: Timestamp, success: bool, rows:
 pub fn airbyte_schema_change(details: &str) -> Value {
     airbyte_message("The schema of '", details)
 }
+
+/// An incremental resource whose cursor let no row through, which dlt 1.31 lists with a count of 0.
+pub fn dlt_trace_with_nothing_new(at: Timestamp) -> Value {
+    let mut trace = dlt_trace(at, 0, 0);
+    trace["steps"][0]["extract_info"]["resource_metrics"] = json!([{"resource_name": "Orders", "items_count": 0}]);
+    trace
+}
+
+/// The event as this integration sends it for this type of job, inside `parent`, which is a run of the job `shop`.
+pub fn from_integration(mut event: Value, (integration, job_type): (&str, &str), parent: Option<&str>) -> Value {
+    event["job"]["facets"] = json!({"jobType": {"integration": integration, "jobType": job_type}});
+    match parent {
+        Some(run) => {
+            event["job"]["name"] = format!("shop.{}", job_type.to_lowercase()).into();
+            let job = json!({"namespace": "default", "name": "shop"});
+            event["run"]["facets"] = json!({"parent": {"run": {"runId": run}, "job": job}});
+        }
+        None => event["outputs"] = json!([]),
+    }
+    event
+}
+
+pub fn spark_application(run: &str, event_type: &str, at: Timestamp) -> Value {
+    from_integration(lineage_event(run, event_type, at, None), ("SPARK", "APPLICATION"), None)
+}
+
+pub fn spark_job(application: &str, run: &str, event_type: &str, at: Timestamp, rows: Option<i64>) -> Value {
+    from_integration(lineage_event(run, event_type, at, rows), ("SPARK", "SQL_JOB"), Some(application))
+}

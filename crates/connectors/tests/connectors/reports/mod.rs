@@ -1,6 +1,7 @@
 //! Reading OpenLineage, dlt, dbt and Airbyte.
 
 mod bodies;
+mod lineage;
 
 use std::collections::BTreeSet;
 
@@ -35,7 +36,7 @@ fn counts(sync: &SyncReport) -> Vec<(&str, Option<i64>, Option<i64>)> {
 fn lineage_sync(events: &[Value]) -> Option<SyncReport> {
     let (_, runs) = openlineage::parse(&bytes(&json!(events)), now()).ok()?;
     let (parts, mut heads): (Vec<_>, Vec<_>) = runs.into_iter().partition(|run| run.part_of().is_some());
-    Family { head: heads.pop()?, parts }.sync()
+    Family::new(heads.pop()?, parts).sync()
 }
 
 /// A DAG run whose task fails once, and then loads 70 rows.
@@ -100,6 +101,49 @@ fn dbt_rows_are_known_only_where_the_adapter_counts_them() {
     }
     let failed = dbt::parse(&bytes(&dbt_results(minute(0), "error", json!({}))), Some("marts"), now()).unwrap();
     assert_eq!((failed.connection.as_str(), failed.error.as_deref()), ("marts", Some("model.shop.orders: error")));
+}
+
+#[test]
+fn a_dlt_trace_with_no_steps_is_a_failure() {
+    let mut trace = dlt_trace(minute(0), 0, 0);
+    trace["steps"] = json!([]);
+    let sync = dlt::parse(&bytes(&trace), None, now()).unwrap().sync;
+    assert_eq!(sync.status, SyncStatus::Failed);
+    assert!(sync.error.unwrap().contains("cannot open its destination"));
+}
+
+#[test]
+fn a_dbt_command_with_an_unusual_scope_is_a_backfill() {
+    for (flag, value, is_backfill) in [
+        ("event_time_start", json!("2026-01-01T00:00:00"), true),
+        ("sample", json!({"start": "2026-01-01T00:00:00+00:00", "end": "2026-01-04T00:00:00+00:00"}), true),
+        ("full_refresh", json!(true), true),
+        ("empty", json!(false), false),
+        ("sample", json!(null), false),
+    ] {
+        let mut results = dbt_results(minute(0), "success", json!({}));
+        results["args"][flag] = value;
+        assert_eq!(dbt::parse(&bytes(&results), None, now()).unwrap().backfill, is_backfill, "{flag}");
+    }
+}
+
+#[test]
+fn only_a_dbt_command_that_builds_tables_can_have_loaded_nothing() {
+    let hook = json!([{"unique_id": "operation.shop.shop-on-run-end-0", "status": "success"}]);
+    let test = json!([{"unique_id": "test.shop.unique_id.1a", "status": "pass"}]);
+    for (command, nodes, rows) in [("run", hook, Some(0)), ("build", test, None), ("test", json!([]), None)] {
+        let mut results = dbt_results(minute(0), "success", json!({}));
+        (results["args"]["which"], results["results"]) = (command.into(), nodes);
+        assert_eq!(dbt::parse(&bytes(&results), Some("shop"), now()).unwrap().rows(), rows, "{command}");
+    }
+}
+
+#[test]
+fn an_error_is_stored_without_its_colours() {
+    let mut results = dbt_results(minute(0), "error", json!({}));
+    results["results"][0]["message"] = "\x1b[31mDatabase Error\x1b[0m".into();
+    let sync = dbt::parse(&bytes(&results), None, now()).unwrap();
+    assert_eq!(sync.error.unwrap(), "model.shop.orders: Database Error");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use crate::team::{Team, refusal};
 
 tidemark_store::on_both_databases!(
     a_command_runs_once_and_keeps_its_output,
+    output_is_shown_without_terminal_codes,
     endings_are_told_apart,
     another_process_cancels_the_whole_group,
     shutting_down_stops_a_command,
@@ -41,6 +42,12 @@ async fn a_command_runs_once_and_keeps_its_output(backend: Backend) {
     assert_eq!(output(&team, run).await, format!("{name}\n{run}\nab"));
     assert_eq!(team.audit_log().await[0], format!("Started a run: {name} (run {run})"));
     assert_eq!(refusal(team.service.cancel_run(&team.admin, run).await), 409);
+}
+
+async fn output_is_shown_without_terminal_codes(backend: Backend) {
+    let team = team_with(backend, vec![script("dbt", r"printf '1%%\r100%%\n[\033[32mOK\033[0m]\n'")]).await;
+    let run = after(&team, 0, start(&team, "dbt").await).await;
+    assert_eq!(output(&team, run.id).await, "100%\n[OK]\n");
 }
 
 async fn endings_are_told_apart(backend: Backend) {
