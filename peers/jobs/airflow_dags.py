@@ -4,7 +4,7 @@ from airflow import DAG
 from airflow.operators.bash import BashOperator
 
 COMMANDS = {
-    "succeeds": 'echo "$CONTEXT" >>"$PEER_RECEIPTS"',
+    "succeeds": 'echo "{{ ds }} $CONTEXT" >>"$PEER_RECEIPTS"',
     "fails": "exit 1",
     "sleeps": "sleep 300",
     "paused": "true",

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import dagster
 
+if Path(os.environ["PEER_RECEIPTS"]).with_name("broken").exists():
+    raise ImportError("No module named pandas")
+
 
 def succeeds(context: dagster.OpExecutionContext) -> None:
     with Path(os.environ["PEER_RECEIPTS"]).open("a") as receipts:

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use axum::http::Method;
 use ipnet::{Ipv4Net, Ipv6Net};
-use tidemark_connectors::network::{Network, describe};
+use tidemark_connectors::network::{Network, Proxy, describe};
 use tidemark_service::Service;
 use url::Url;
 
@@ -20,9 +20,9 @@ pub struct Heartbeat {
 }
 
 impl Heartbeat {
-    pub fn new(url: &str) -> Result<Self> {
+    pub fn new(url: &str, proxy: Option<Proxy>) -> Result<Self> {
         // The operator chose this address, and need not open its network to destinations for it.
-        let network = Network::new(vec![Ipv4Net::default().into(), Ipv6Net::default().into()])?;
+        let network = Network::new(vec![Ipv4Net::default().into(), Ipv6Net::default().into()])?.through(proxy);
         let url = network.check_url(url).map_err(|cause| anyhow!("the setting heartbeat-url: {cause}"))?;
         Ok(Self { network, url })
     }
@@ -46,7 +46,7 @@ impl Heartbeat {
 
     async fn beat(&self, service: &Service) -> Result<()> {
         service.confirm_working().await?;
-        let request = self.network.request(Method::GET, &self.url).map_err(anyhow::Error::msg)?;
+        let request = self.network.request(Method::GET, &self.url).await.map_err(anyhow::Error::msg)?;
         let status = request.send().await.map_err(|cause| anyhow!(describe(cause)))?.status();
         ensure!(status.is_success(), "its URL answered {status}");
         Ok(())

@@ -4,7 +4,10 @@ use std::net::IpAddr;
 
 use anyhow::Result;
 use ipnet::IpNet;
-use tidemark_connectors::{messages::Mailer, network::Network};
+use tidemark_connectors::{
+    messages::Mailer,
+    network::{Network, Proxy},
+};
 use tidemark_service::Config;
 use url::Url;
 
@@ -16,6 +19,9 @@ pub struct Reach {
     /// A private or loopback network that destinations and pipelines may reach, such as 10.0.0.0/8; may be repeated
     #[arg(long, env = "TIDEMARK_ALLOW_NETWORK", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
     allow_network: Vec<IpNet>,
+    /// The HTTP proxy through which public HTTPS addresses are reached, such as http://proxy.example.com:3128
+    #[arg(long, env = "TIDEMARK_PROXY_URL", value_name = "URL", hide_env_values = true)]
+    proxy_url: Option<String>,
     /// The server that sends email, such as smtps://user:password@smtp.example.com
     #[arg(long, env = "TIDEMARK_SMTP_URL", value_name = "URL", hide_env_values = true)]
     smtp_url: Option<String>,
@@ -37,6 +43,10 @@ pub fn network(text: &str) -> Result<IpNet, &'static str> {
 }
 
 impl Reach {
+    pub fn proxy(&self) -> Result<Option<Proxy>> {
+        self.proxy_url.as_deref().map(Proxy::new).transpose().map_err(anyhow::Error::msg)
+    }
+
     pub fn applied_to(&self, config: Config) -> Result<Config> {
         let mailer = match (&self.smtp_url, &self.smtp_from) {
             (Some(url), Some(from)) => Some(Mailer::new(url, from).map_err(anyhow::Error::msg)?),
@@ -44,6 +54,7 @@ impl Reach {
             _ => anyhow::bail!("email needs both --smtp-url and --smtp-from"),
         };
         let public_url = self.public_url.clone().unwrap_or(config.public_url);
-        Ok(Config { public_url, mailer, network: Network::new(self.allow_network.clone())?, ..config })
+        let network = Network::new(self.allow_network.clone())?.through(self.proxy()?);
+        Ok(Config { public_url, mailer, network, ..config })
     }
 }

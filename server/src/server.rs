@@ -54,7 +54,7 @@ enum LogFormat {
 
 impl Options {
     fn heartbeat(&self) -> Result<Option<Heartbeat>> {
-        self.heartbeat_url.as_deref().map(Heartbeat::new).transpose()
+        self.heartbeat_url.as_deref().map(|url| Heartbeat::new(url, self.reach.proxy()?)).transpose()
     }
 
     /// Starts logging, takes the port, and completes the service's settings.

@@ -80,12 +80,13 @@ pub fn html(message: &Message) -> String {
 
 fn card(message: &Message, item: &Item) -> String {
     let colour = match item.event {
+        _ if item.is_dismissal() => "#5a6473",
         Event::Opened | Event::Changed => "#bf2a2a",
         Event::Error | Event::Paused => "#8a5600",
         Event::Ended | Event::ErrorEnded | Event::Resumed => "#16703f",
         Event::Test => "#0b6e8a",
     };
-    let label = item.event.label();
+    let label = item.label();
     let (headline, origin) = (escape(&line(&item.headline, LINE_LIMIT)), escape(&message.origin(item)));
     let detail = escape(&detail(message, item)).replace('\n', "<br>");
     let detail_style = if item.event == Event::Error { CODE } else { "" };

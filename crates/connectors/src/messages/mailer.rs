@@ -1,31 +1,25 @@
-//! The SMTP server that the operator set up, and handing it an email.
-
-use std::{error::Error, fmt, fs, net::IpAddr};
+//! Writing an email, and handing it to the SMTP server for those of its addresses that the server accepts.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use lettre::{
-    Address, AsyncSmtpTransport, AsyncTransport, Tokio1Executor,
-    address::Envelope,
+    Address,
     message::{
         Mailbox, MultiPart,
         header::{HeaderName, HeaderValue},
     },
     transport::smtp::{
-        self,
-        authentication::Credentials,
-        client::{Certificate, Tls, TlsParameters},
-        extension::ClientId,
-        response::Category,
+        client::AsyncSmtpConnection,
+        commands::{Data, Mail, Rcpt},
+        extension::{Extension, MailBodyParameter, MailParameter},
     },
 };
-use percent_encoding::percent_decode_str;
-use url::Url;
+use url::Host;
 
-use super::{Failure, Message, Retry, email, message::line};
+use super::{Failure, Message, Retry, email, message::line, smtp_server::SmtpServer};
+use crate::network::TIME_LIMIT;
 
 const MOST_ADDRESSES: usize = 50;
-const URL_FORM: &str = "The SMTP URL must look like smtps://user:password@host or smtp://host:587?tls=required, \
-    with special characters in the user and password percent-encoded.";
+const MOST_CAUSES: usize = 3;
 
 /// Addresses separated by commas, semicolons or lines, each kept once. Of `Name <address>`, the address is kept.
 pub fn check_addresses(text: &str) -> Result<Vec<String>, String> {
@@ -46,151 +40,110 @@ fn mailbox(text: &str) -> Result<Mailbox, String> {
     text.parse().map_err(|_| format!("`{}` is not an email address.", line(text, 80)))
 }
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct Mailer {
-    transport: AsyncSmtpTransport<Tokio1Executor>,
+    server: SmtpServer,
     from: Mailbox,
-    password: Option<String>,
-}
-
-impl fmt::Debug for Mailer {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Mailer").field("from", &self.from.to_string()).finish_non_exhaustive()
-    }
 }
 
 impl Mailer {
-    /// `smtps://` is TLS from the start, and `smtp://…?tls=required` is STARTTLS, which a password implies unless the
-    /// host is loopback. `ca=FILE` trusts a private certificate authority too.
     pub fn new(smtp_url: &str, from: &str) -> Result<Self, String> {
         let mut from = mailbox(from.trim())?;
         from.name.get_or_insert_with(|| "Tidemark".to_owned());
-
-        let url = Url::parse(smtp_url.trim()).map_err(|_| URL_FORM)?;
-        // A password with a bare `/` or `#` spills into the path or fragment.
-        let is_whole = matches!(url.path(), "" | "/") && url.fragment().is_none();
-        let host = url.host_str().filter(|_| is_whole).ok_or(URL_FORM)?.trim_matches(['[', ']']);
-        let (tls, usual_port) = encryption(&url, host)?;
-        let mut transport = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host)
-            .port(url.port().unwrap_or(usual_port))
-            .tls(tls);
-        // Some relays turn away the default greeting, `[127.0.0.1]`.
-        if from.email.domain().is_ascii() {
-            transport = transport.hello_name(ClientId::Domain(from.email.domain().to_owned()));
-        }
-        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let password = url.password().map(decode);
-        match (url.username(), &password) {
-            ("", None) => {}
-            ("", Some(_)) | (_, None) => {
-                return Err("The SMTP URL needs both a user and a password, or neither.".into());
-            }
-            (user, Some(password)) => {
-                transport = transport.credentials(Credentials::new(decode(user), password.clone()))
-            }
-        }
-        Ok(Self { transport: transport.build(), from, password })
+        Ok(Self { server: SmtpServer::at(smtp_url)?, from })
     }
 
     pub(super) async fn send(&self, addresses: &[String], message: &Message) -> Result<(), Failure> {
-        let email = self.compose(addresses, message).map_err(Failure::never)?;
-        let (envelope, bytes) = (email.envelope(), email.formatted());
-        match self.transport.send_raw(envelope, &bytes).await {
-            Ok(_) => Ok(()),
-            Err(error) if envelope.to().len() > 1 && is_about_the_mail(&error) => {
-                self.send_to_each(envelope.to(), &bytes).await
-            }
-            Err(error) => Err(self.failure(&error)),
-        }
+        let connected = self.server.connect(self.from.email.domain()).await;
+        let mut connection = connected.map_err(|error| self.server.failure(&error))?;
+        let sent = self.send_over(&mut connection, addresses, message).await;
+        // A slow goodbye must not turn a mail that was taken into one that is sent again.
+        tokio::spawn(tokio::time::timeout(TIME_LIMIT, async move { connection.abort().await }));
+        sent
     }
 
-    /// One refused address ends the whole exchange, and must not keep the message from the others.
-    async fn send_to_each(&self, addresses: &[Address], bytes: &[u8]) -> Result<(), Failure> {
-        let mut failures = Vec::new();
-        for address in addresses {
-            let envelope = Envelope::new(Some(self.from.email.clone()), vec![address.clone()])
-                .map_err(|error| Failure::never(error.to_string()))?;
-            if let Err(error) = self.transport.send_raw(&envelope, bytes).await {
-                failures.push((address.to_string(), self.failure(&error)));
+    async fn send_over(
+        &self,
+        connection: &mut AsyncSmtpConnection,
+        addresses: &[String],
+        message: &Message,
+    ) -> Result<(), Failure> {
+        let failed = |error| self.server.failure(&error);
+        let is_ascii = self.from.email.to_string().is_ascii() && addresses.iter().all(|address| address.is_ascii());
+        let in_utf8 = !is_ascii && connection.server_info().supports_feature(Extension::SmtpUtfEight);
+        let utf8 = [MailParameter::SmtpUtfEight, MailParameter::Body(MailBodyParameter::EightBitMime)];
+        let options = utf8.into_iter().filter(|_| in_utf8).collect();
+        let from = Mailbox { email: spelled(&self.from.email, in_utf8)?, ..self.from.clone() };
+        connection.command(Mail::new(Some(from.email.clone()), options)).await.map_err(failed)?;
+
+        let (mut to, mut reached, mut refused) = (Vec::new(), Vec::new(), Vec::new());
+        for given in addresses {
+            let offered = async {
+                let address = spelled(&mailbox(given).map_err(Failure::never)?.email, in_utf8)?;
+                let answer = connection.command(Rcpt::new(address.clone(), Vec::new())).await;
+                answer.map(|_| address).map_err(|error| self.server.refusal_of_address(&error))
+            };
+            match offered.await {
+                Ok(address) => {
+                    to.push(address);
+                    reached.push(given.clone());
+                }
+                Err(failure) => refused.push((given.as_str(), failure)),
             }
         }
-        let Some((_, failure)) = failures.iter().min_by_key(|(_, failure)| failure.retry == Retry::Never) else {
-            return Ok(());
-        };
-        let missed: Vec<_> = failures.iter().map(|(address, _)| address.as_str()).collect();
-        let reached: Vec<_> =
-            addresses.iter().map(Address::to_string).filter(|each| !missed.contains(&&**each)).collect();
-        let others = if reached.is_empty() { "Not sent to" } else { "Sent to all but" };
-        Err(Failure {
-            cause: format!("{others} {}. {}", missed.join(", "), failure.cause),
-            retry: failure.retry,
-            reached,
-        })
+        if !to.is_empty() {
+            let email = Self::compose(from, to, message).map_err(Failure::never)?;
+            connection.command(Data).await.map_err(failed)?;
+            connection.message(&email.formatted()).await.map_err(failed)?;
+        }
+        if refused.is_empty() { Ok(()) } else { Err(summary(&refused, reached)) }
     }
 
-    fn compose(&self, addresses: &[String], message: &Message) -> Result<lettre::Message, String> {
+    fn compose(from: Mailbox, to: Vec<Address>, message: &Message) -> Result<lettre::Message, String> {
         let header = |name, value: &str| HeaderValue::new(HeaderName::new_from_ascii_str(name), value.to_owned());
         let mut email = lettre::Message::builder()
-            .from(self.from.clone())
             .date(message.at.into())
-            .message_id(Some(format!("<{}@{}>", message.header_id(), self.from.email.domain())))
+            .message_id(Some(format!("<{}@{}>", message.header_id(), from.email.domain())))
+            .from(from)
             .raw_header(subject(email::subject(message)))
             // These two keep out-of-office replies away.
             .raw_header(header("Auto-Submitted", "auto-generated"))
             .raw_header(header("X-Auto-Response-Suppress", "All"));
-        for address in addresses {
-            email = email.to(mailbox(address)?);
+        for address in to {
+            email = email.to(address.into());
         }
         let parts = MultiPart::alternative_plain_html(email::text(message), email::html(message));
         email.multipart(parts).map_err(|error| format!("Could not write the email: {error}"))
     }
+}
 
-    fn failure(&self, error: &smtp::Error) -> Failure {
-        let mut said = error.source().map_or_else(|| error.to_string(), ToString::to_string);
-        if let Some(password) = &self.password {
-            said = said.replace(password, "…");
+/// The address as it can be sent. Without SMTPUTF8 a domain has an ASCII spelling, and what precedes it has none.
+fn spelled(address: &Address, in_utf8: bool) -> Result<Address, Failure> {
+    if in_utf8 || address.to_string().is_ascii() {
+        return Ok(address.clone());
+    }
+    let domain = Host::parse(address.domain()).ok().filter(|_| address.user().is_ascii());
+    domain
+        .and_then(|domain| Address::new(address.user(), domain.to_string()).ok())
+        .ok_or_else(|| Failure::never(format!("The mail server lacks SMTPUTF8, which the letters of {address} need.")))
+}
+
+/// Worth another attempt if any address was refused only for now.
+fn summary(refused: &[(&str, Failure)], reached: Vec<String>) -> Failure {
+    let missed: Vec<_> = refused.iter().map(|(address, _)| *address).collect();
+    let mut causes = Vec::new();
+    for (_, Failure { cause, .. }) in refused {
+        if causes.len() < MOST_CAUSES && !causes.contains(&cause.trim_end_matches('.')) {
+            causes.push(cause.trim_end_matches('.'));
         }
-        let said = line(&said, 300);
-        let cause = match error.status() {
-            Some(code) => format!("The mail server answered {code} {said}"),
-            None => format!("Could not talk to the mail server: {said}"),
-        };
-        if error.is_permanent() && is_about_the_mail(error) { Failure::never(cause) } else { Failure::later(cause) }
     }
-}
-
-/// Other refusals, such as of the password, are about the settings: the message can wait for the operator to mend them.
-fn is_about_the_mail(error: &smtp::Error) -> bool {
-    error.status().is_some_and(|code| code.category == Category::MailSystem)
-}
-
-/// With the port that is usual for it.
-fn encryption(url: &Url, host: &str) -> Result<(Tls, u16), String> {
-    let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-    let mut needs_tls = url.password().is_some() && !is_loopback;
-    let mut parameters = TlsParameters::builder(host.to_owned());
-    for (name, value) in url.query_pairs() {
-        match (&*name, &*value) {
-            ("tls", "required") => {}
-            ("ca", path) => parameters = parameters.add_root_certificate(authority(path)?),
-            _ => return Err("The SMTP URL takes only the options tls=required and ca=FILE.".to_owned()),
-        }
-        needs_tls = true;
+    let others = if reached.is_empty() { "Not sent to" } else { "Sent to all but" };
+    let is_final = refused.iter().all(|(_, failure)| failure.retry == Retry::Never);
+    Failure {
+        cause: format!("{others} {}. {}", missed.join(", "), causes.join(". ")),
+        retry: if is_final { Retry::Never } else { Retry::Later },
+        reached,
     }
-    let parameters = || parameters.build().map_err(|error| format!("Could not set up TLS for SMTP: {error}"));
-    match url.scheme() {
-        "smtps" => Ok((Tls::Wrapper(parameters()?), smtp::SUBMISSIONS_PORT)),
-        "smtp" if needs_tls => Ok((Tls::Required(parameters()?), smtp::SUBMISSION_PORT)),
-        "smtp" => Ok((Tls::None, smtp::SMTP_PORT)),
-        _ => Err(URL_FORM.to_owned()),
-    }
-}
-
-fn authority(path: &str) -> Result<Certificate, String> {
-    let pem =
-        fs::read_to_string(path).map_err(|error| format!("Could not read the SMTP URL's ca file {path}: {error}"))?;
-    let certificate = Certificate::from_pem(pem.as_bytes()).ok().filter(|_| pem.contains("BEGIN CERTIFICATE"));
-    certificate.ok_or_else(|| format!("The SMTP URL's ca file {path} holds no PEM certificate."))
 }
 
 /// lettre leaves ASCII as it is, so a name that looks like an encoded word (`=?…?=`) would be decoded by its reader.
@@ -203,22 +156,4 @@ fn subject(text: String) -> HeaderValue {
     let encode = |chunk: &[char]| format!("=?utf-8?b?{}?=", BASE64_STANDARD.encode(String::from_iter(chunk)));
     let words: Vec<_> = characters.chunks(10).map(encode).collect();
     HeaderValue::dangerous_new_pre_encoded(name, text, words.join("\r\n "))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_password_goes_unencrypted_only_to_loopback() {
-        let chosen = |text: &str| {
-            let url = Url::parse(text).unwrap();
-            encryption(&url, url.host_str().unwrap()).unwrap()
-        };
-        assert!(matches!(chosen("smtp://me:word@mail.example.com"), (Tls::Required(_), 587)));
-        assert!(matches!(chosen("smtp://me:word@10.0.0.1"), (Tls::Required(_), 587)));
-        assert!(matches!(chosen("smtps://me:word@mail.example.com"), (Tls::Wrapper(_), 465)));
-        assert!(matches!(chosen("smtp://me:word@127.0.0.1"), (Tls::None, 25)));
-        assert!(matches!(chosen("smtp://mail.example.com"), (Tls::None, 25)));
-    }
 }

@@ -25,7 +25,7 @@ named_enum! {
 }
 
 impl Event {
-    pub(super) fn label(self) -> &'static str {
+    fn label(self) -> &'static str {
         match self {
             Self::Opened => "Anomaly",
             Self::Changed => "Changed",
@@ -44,20 +44,6 @@ impl Event {
             Self::Error | Self::ErrorEnded | Self::Paused | Self::Resumed => "Open the monitor",
             Self::Test => "Open Tidemark",
         }
-    }
-
-    fn counted(self, count: usize) -> String {
-        let (one, many) = match self {
-            Self::Opened => ("new anomaly", "new anomalies"),
-            Self::Changed => ("anomaly changed", "anomalies changed"),
-            Self::Ended => ("anomaly resolved", "anomalies resolved"),
-            Self::Error => ("monitor in error", "monitors in error"),
-            Self::ErrorEnded => ("monitor recovered", "monitors recovered"),
-            Self::Paused => ("monitor paused", "monitors paused"),
-            Self::Resumed => ("monitor resumed", "monitors resumed"),
-            Self::Test => ("test", "tests"),
-        };
-        format!("{} {}", words::number(count as f64), if count == 1 { one } else { many })
     }
 }
 
@@ -84,6 +70,8 @@ pub struct Item {
     pub monitor_name: Option<String>,
     pub connection: Option<String>,
     pub stream: Option<String>,
+    /// The id of the warehouse, for news of all its monitors.
+    pub warehouse: Option<i64>,
     pub value: Option<f64>,
     pub low: Option<f64>,
     pub high: Option<f64>,
@@ -93,10 +81,35 @@ pub struct Item {
 }
 
 impl Item {
+    /// Someone said that it was no anomaly, which says nothing of whether the fault is over.
+    pub(super) fn is_dismissal(&self) -> bool {
+        self.ending.as_deref() == Some("dismissed")
+    }
+
+    pub(super) fn label(&self) -> &'static str {
+        if self.is_dismissal() { "Dismissed" } else { self.event.label() }
+    }
+
+    /// "3 new anomalies", for this item and others like it.
+    fn counted(&self, count: usize) -> String {
+        let (one, many) = match self.event {
+            Event::Opened => ("new anomaly", "new anomalies"),
+            Event::Changed => ("anomaly changed", "anomalies changed"),
+            Event::Ended if self.is_dismissal() => ("anomaly dismissed", "anomalies dismissed"),
+            Event::Ended => ("anomaly resolved", "anomalies resolved"),
+            Event::Error => ("monitor in error", "monitors in error"),
+            Event::ErrorEnded => ("monitor recovered", "monitors recovered"),
+            Event::Paused => ("monitor paused", "monitors paused"),
+            Event::Resumed => ("monitor resumed", "monitors resumed"),
+            Event::Test => ("test", "tests"),
+        };
+        format!("{} {}", words::number(count as f64), if count == 1 { one } else { many })
+    }
+
     /// The headline, which must not read like a new fault when one has ended.
     pub(super) fn title(&self) -> String {
         match self.event {
-            Event::Changed | Event::Ended | Event::ErrorEnded => format!("{}: {}", self.event.label(), self.headline),
+            Event::Changed | Event::Ended | Event::ErrorEnded => format!("{}: {}", self.label(), self.headline),
             Event::Opened | Event::Error | Event::Paused | Event::Resumed | Event::Test => self.headline.clone(),
         }
     }
@@ -143,9 +156,10 @@ impl Message {
         if let [only] = &self.items[..] {
             return line(&only.title(), 200);
         }
-        let counts = Event::ALL.iter().filter_map(|&event| {
-            let count = self.items.iter().filter(|item| item.event == event).count();
-            (count > 0).then(|| event.counted(count))
+        let kinds = Event::ALL.iter().flat_map(|&event| [(event, false), (event, true)]);
+        let counts = kinds.filter_map(|kind| {
+            let alike: Vec<_> = self.items.iter().filter(|item| (item.event, item.is_dismissal()) == kind).collect();
+            Some(alike.first()?.counted(alike.len()))
         });
         format!("{}{}", if self.digest { "Digest: " } else { "" }, counts.collect::<Vec<_>>().join(", "))
     }

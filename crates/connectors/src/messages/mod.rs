@@ -1,10 +1,12 @@
 //! Outgoing messages, and one attempt at delivering one by email, to Slack or to a webhook.
 
+mod digest;
 mod email;
 mod mailer;
 mod message;
 mod post;
 mod slack;
+mod smtp_server;
 mod webhook;
 
 use std::fmt;
@@ -16,6 +18,7 @@ use crate::{
     dango,
     network::{self, Network, TIME_LIMIT},
 };
+pub use digest::still_true;
 pub use mailer::{Mailer, check_addresses};
 pub use message::{Event, Item, Message, RunNote};
 pub use webhook::{check_secret, new_secret, sign};

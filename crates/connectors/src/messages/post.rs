@@ -14,7 +14,8 @@ const SHORTEST_WAIT: SignedDuration = SignedDuration::from_secs(1);
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(1);
 
 pub async fn json(network: &Network, url: &Url, headers: &[(&str, &str)], body: String) -> Result<Response, Failure> {
-    let request = network.request(Method::POST, url).map_err(Failure::never)?.header(CONTENT_TYPE, "application/json");
+    let request = network.request(Method::POST, url).await.map_err(Failure::never)?;
+    let request = request.header(CONTENT_TYPE, "application/json");
     let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
     request.body(body).send().await.map_err(|error| Failure {
         retry: if network::is_not_allowed(&error) { Retry::Never } else { Retry::Later },

@@ -73,7 +73,7 @@ fn body(message: &Message) -> Value {
     } else {
         for item in items {
             blocks.push(json!({"type": "divider"}));
-            blocks.extend(section(&format!("{} {}", sign(item.event), item.title()), LINE_LIMIT));
+            blocks.extend(section(&format!("{} {}", sign(item), item.title()), LINE_LIMIT));
             blocks.extend(describe(message, item, DETAIL_LIMIT));
         }
     }
@@ -105,8 +105,9 @@ fn describe(message: &Message, item: &Item, detail_limit: usize) -> Vec<Value> {
     blocks
 }
 
-fn sign(event: Event) -> char {
-    match event {
+fn sign(item: &Item) -> char {
+    match item.event {
+        _ if item.is_dismissal() => '⚪',
         Event::Opened | Event::Changed => '🔴',
         Event::Error | Event::Paused => '🟠',
         Event::Ended | Event::ErrorEnded | Event::Resumed => '🟢',

@@ -1,6 +1,7 @@
 //! The one way out over HTTP. It reaches internal addresses only where the operator allowed their network.
 
 mod guard;
+mod proxy;
 
 use std::{
     error::Error,
@@ -12,13 +13,14 @@ use std::{
 
 use ipnet::IpNet;
 use reqwest::{
-    Client, Method, RequestBuilder,
+    Client, ClientBuilder, Method, RequestBuilder,
     dns::{Addrs, Name, Resolve, Resolving},
     redirect,
 };
 use url::{Host, Position, Url};
 
 use guard::may_reach;
+pub use proxy::Proxy;
 
 /// For one whole attempt, from the look-up to the answer's last byte.
 pub(crate) const TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -37,25 +39,34 @@ pub struct Network {
     allowed: Arc<[IpNet]>,
     own_port: Option<SocketAddr>,
     client: Client,
+    proxy: Option<Proxy>,
+}
+
+fn client_builder() -> ClientBuilder {
+    // This fails only when a provider is installed already.
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is the one provider in this build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    Client::builder()
+        .user_agent(concat!("Tidemark/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        // A proxy from the environment would get requests that the guard has not seen.
+        .no_proxy()
+        .connect_timeout(TIME_TO_CONNECT)
+        .timeout(TIME_LIMIT)
 }
 
 impl Network {
     pub fn new(allowed: Vec<IpNet>) -> Result<Self, SetUpError> {
-        // This fails only when a provider is installed already.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is the one provider in this build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let allowed: Arc<[IpNet]> = allowed.into();
-        let client = Client::builder()
-            .user_agent(concat!("Tidemark/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirect::Policy::none())
-            // A proxy would look names up itself, out of the guard's sight.
-            .no_proxy()
+        let client = client_builder()
             .dns_resolver(Arc::new(GuardedResolver(allowed.clone())))
-            .connect_timeout(TIME_TO_CONNECT)
-            .timeout(TIME_LIMIT)
             .build()
             .map_err(|error| SetUpError(root_cause(&error).to_string()))?;
-        Ok(Self { allowed, own_port: None, client })
+        Ok(Self { allowed, own_port: None, client, proxy: None })
+    }
+
+    pub fn through(self, proxy: Option<Proxy>) -> Self {
+        Self { proxy, ..self }
     }
 
     /// For a server of this program's own. No other port of its address is opened.
@@ -73,9 +84,13 @@ impl Network {
         Ok(url)
     }
 
-    pub fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, String> {
+    pub async fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, String> {
         self.check(url)?;
-        Ok(self.client.request(method, url.clone()))
+        let client = match &self.proxy {
+            Some(proxy) if proxy::is_for_proxy(url, &proxy::addresses(url).await) => &proxy.client,
+            _ => &self.client,
+        };
+        Ok(client.request(method, url.clone()))
     }
 
     fn check(&self, url: &Url) -> Result<(), String> {
@@ -152,14 +167,14 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn literals_are_judged_however_they_are_spelled() {
+    #[tokio::test]
+    async fn literals_are_judged_however_they_are_spelled() {
         let closed = Network::new(vec![]).unwrap();
         let open = Network::new(vec!["127.0.0.0/8".parse().unwrap()]).unwrap();
         for host in ["127.0.0.1", "127.1", "2130706433", "0x7f.1", "[::ffff:7f00:1]", "LocalHost.", "a.localhost"] {
             let url = format!("http://user@{host}/hook");
             assert!(closed.check_url(&url).unwrap_err().contains("--allow-network"), "{host}");
-            assert!(closed.request(Method::POST, &open.check_url(&url).unwrap()).is_err(), "{host}");
+            assert!(closed.request(Method::POST, &open.check_url(&url).unwrap()).await.is_err(), "{host}");
         }
         for url in ["ftp://example.com/", "example.com/hook", "example.com:8080", ""] {
             assert_eq!(closed.check_url(url).unwrap_err(), NOT_HTTP);

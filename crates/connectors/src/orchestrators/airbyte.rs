@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::{Method, StatusCode};
+use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
@@ -68,9 +68,6 @@ pub(super) async fn start(client: &mut Client<'_>, connection_id: &str) -> Resul
     }
     let body = json!({ "connectionId": connection_id, "jobType": "sync" });
     let answer = client.send(Call::change(Method::POST, &["jobs"]).body(body)).await?;
-    if answer.status == StatusCode::CONFLICT {
-        return Err(Fault::Refused("Airbyte is already running a job for this connection.".to_owned()));
-    }
     let id = client.read_one::<Job>("connection", &answer)?.job_id.to_string();
     Ok(Started { link: link(&client.address(), &connection, &id), id })
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::{SignedDuration, Timestamp};
+use reqwest::StatusCode;
 use serde_json::{Value, json};
 use url::Url;
 
 use super::airbyte::is_cloud;
-use super::client::{Call, Client, PAGE, below};
+use super::client::{Call, Client, LONGEST_ANSWER, PAGE, below};
 use super::{Fault, Orchestrator};
 use crate::network::Network;
 use crate::reports::airbyte::{Job, Link, add_details, from_public_job, schedule};
@@ -98,7 +99,7 @@ async fn list(client: &mut Client<'_>, from: Timestamp) -> Result<Vec<Value>, Fa
 
 /// One page from the config API, or None if that is closed to us. It is not in every edition, and may change.
 async fn details(
-    client: &Client<'_>,
+    client: &mut Client<'_>,
     connection: &str,
     earliest: Timestamp,
     offset: usize,
@@ -113,7 +114,16 @@ async fn details(
         // An entry repeats every stream for each attempt, and an answer's size is limited.
         "pagination": { "pageSize": PAGE / 5, "rowOffset": offset },
     });
-    let answer = client.send_to(&api, &client.session, &Call::ask(&["jobs", "list"], body)).await?;
+    let call = Call::ask(&["jobs", "list"], body);
+    let mut answer = client.send_to(&api, &client.session, &call).await?;
+    // Either the token has lapsed or this API is closed. The public one can tell, and signs in again if need be.
+    if answer.status == StatusCode::UNAUTHORIZED {
+        client.fetch::<Value>(Call::get(&["connections"]).query("limit", 1).query("offset", 0)).await?;
+        answer = client.send_to(&api, &client.session, &call).await?;
+    }
+    if let Some(cause) = answer.cut_short.as_ref().filter(|_| answer.body.len() < LONGEST_ANSWER) {
+        return Err(Fault::Unreachable(format!("Airbyte's answer could not be read: {cause}")));
+    }
     if !answer.status.is_success() {
         return match client.refusal(&answer) {
             Fault::Refused(_) => Ok(None),

@@ -1,5 +1,6 @@
 //! Airflow 2 and 3. The run's id is made from the key, so Airflow itself refuses a second one.
 
+use jiff::Timestamp;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -88,13 +89,14 @@ pub(super) async fn start(client: &mut Client<'_>, dag: &str, key: &str, context
     // Under one name, the context cannot override the DAG's own params.
     let mut body = json!({ "dag_run_id": run_id(key), "conf": { "tidemark": storable(context) } });
     if !is_version_2(&client.session) {
-        body["logical_date"] = Value::Null;
+        // Without one, templates such as `{{ ds }}` fail. Airflow 2 takes the current time by itself.
+        body["logical_date"] = format!("{:.6}", Timestamp::now()).into();
     }
     let answer = client.send(Call::change(Method::POST, &["dags", dag, "dagRuns"]).body(body)).await?;
     if answer.status == StatusCode::CONFLICT {
         return match find(client, dag, key).await {
             Ok(Some(started)) => Ok(started),
-            // The conflict is over the logical date, which Airflow 2 takes from its clock.
+            // The conflict is over the logical date, and the next try has another.
             Ok(None) => Err(Fault::Unreachable(client.refusal(&answer).to_string())),
             Err(fault) => Err(Fault::Unsure(fault.to_string())),
         };

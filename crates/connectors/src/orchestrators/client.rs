@@ -14,7 +14,7 @@ use crate::network::Network;
 
 pub(super) const PAGE: usize = 100;
 const MOST_JOBS: usize = 20_000;
-const LONGEST_ANSWER: usize = 16 << 20;
+pub(super) const LONGEST_ANSWER: usize = 16 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 /// Longer than the minute for which Dagster waits on a code location before it records a run.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(75);
@@ -58,13 +58,16 @@ pub(super) struct Client<'a> {
     pub session: Session,
     /// Whether the session is from an earlier call, and so may have lapsed.
     recalled: bool,
+    /// Whether the session has been accepted since, so that a refusal of it means that it lapsed.
+    accepted: bool,
 }
 
 impl<'a> Client<'a> {
     pub async fn connect(network: &'a Network, orchestrator: &'a Orchestrator) -> Result<Self, Fault> {
         let session = Session::recall(orchestrator);
+        let recalled = session.is_some();
         let mut client =
-            Self { network, orchestrator, recalled: session.is_some(), session: session.unwrap_or_default() };
+            Self { network, orchestrator, recalled, accepted: false, session: session.unwrap_or_default() };
         if !client.recalled {
             client.sign_in().await?;
         }
@@ -73,7 +76,7 @@ impl<'a> Client<'a> {
 
     async fn sign_in(&mut self) -> Result<(), Fault> {
         Session::forget(self.orchestrator);
-        self.recalled = false;
+        (self.recalled, self.accepted) = (false, false);
         self.session = match self.orchestrator.tool {
             Tool::Airflow => airflow::sign_in(self).await?,
             Tool::Dagster => dagster::sign_in(self.orchestrator),
@@ -85,12 +88,14 @@ impl<'a> Client<'a> {
     }
 
     pub async fn send(&mut self, call: Call<'_>) -> Result<Answer, Fault> {
-        let answer = self.send_as(&self.session, &call).await?;
+        let mut answer = self.send_as(&self.session, &call).await?;
+        let status = answer.status.as_u16();
         // A token can lapse early, and an upgrade moves Airflow's API. None of these answers follows a change.
-        if self.recalled && matches!(answer.status.as_u16(), 401 | 403..=405) {
+        if (self.accepted && status == 401) || (self.recalled && matches!(status, 401 | 403..=405)) {
             self.sign_in().await?;
-            return self.send_as(&self.session, &call).await;
+            answer = self.send_as(&self.session, &call).await?;
         }
+        self.accepted |= answer.status.is_success();
         Ok(answer)
     }
 
@@ -115,7 +120,7 @@ impl<'a> Client<'a> {
         if !call.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&call.query);
         }
-        let mut request = self.network.request(call.method.clone(), &url).map_err(Fault::Refused)?;
+        let mut request = self.network.request(call.method.clone(), &url).await.map_err(Fault::Refused)?;
         request = request.header("accept", "application/json").timeout(match call.effect {
             Effect::Reads => READ_TIMEOUT,
             Effect::Changes => CHANGE_TIMEOUT,

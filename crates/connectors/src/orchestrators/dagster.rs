@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::client::{Call, Client, below};
 use super::context::{plain_key, tags};
-use super::exchange::Effect;
+use super::exchange::{Answer, Effect};
 use super::session::Session;
 use super::{Deployment, Fault, Orchestrator, Progress, Started, State};
 
@@ -16,7 +16,9 @@ const LONGEST_TAG: usize = 2000;
 
 const JOBS: &str = "query Jobs { result: repositoriesOrError { __typename
     ... on RepositoryConnection { nodes { name location { name } jobs { name } } }
-    ... on Error { message } } }";
+    ... on Error { message } }
+    workspace: workspaceOrError { ... on Workspace { locationEntries { name
+        locationOrLoadError { __typename ... on PythonError { message } } } } } }";
 const FIND: &str = "query Find($filter: RunsFilter!) { result: runsOrError(filter: $filter, limit: 1) { __typename
     ... on Runs { results { runId } }
     ... on Error { message } } }";
@@ -29,7 +31,7 @@ const STATUS: &str = "query Status($id: ID!) { result: runOrError(runId: $id) { 
     ... on Run { status }
     ... on Error { message } } }";
 const CANCEL: &str = "mutation Cancel($id: String!) { result: terminateRun(runId: $id) { __typename
-    ... on TerminateRunFailure { message }
+    ... on TerminateRunFailure { message run { status } }
     ... on Error { message } } }";
 
 /// The results that mean success.
@@ -69,8 +71,9 @@ pub(super) fn sign_in(orchestrator: &Orchestrator) -> Session {
     }
 }
 
-pub(super) async fn list(client: &mut Client<'_>) -> Result<Vec<Deployment>, Fault> {
-    let Reply::RepositoryConnection { nodes } = ask(client, Effect::Reads, JOBS, json!({})).await? else {
+pub(super) async fn list(client: &mut Client<'_>, known: &[Deployment]) -> Result<Vec<Deployment>, Fault> {
+    let answer = send(client, Effect::Reads, JOBS, json!({})).await?;
+    let Reply::RepositoryConnection { nodes } = read(client, &answer)? else {
         return Err(unexpected(Effect::Reads));
     };
     let mut deployments = Vec::new();
@@ -88,7 +91,21 @@ pub(super) async fn list(client: &mut Client<'_>) -> Result<Vec<Deployment>, Fau
             });
         }
     }
+    let workspace = &answer.json()["data"]["workspace"];
+    deployments.extend(known.iter().filter_map(|job| {
+        Some(Deployment { note: Some(why_unloaded(client, workspace, &job.reference)?), ..job.clone() })
+    }));
     Ok(deployments)
+}
+
+/// Dagster leaves out the jobs of a code location that has not loaded, just as if they had been removed.
+fn why_unloaded(client: &Client<'_>, workspace: &Value, reference: &str) -> Option<String> {
+    let [location, ..]: [String; 3] = serde_json::from_str(reference).ok()?;
+    let entry = workspace["locationEntries"].as_array()?.iter().find(|entry| entry["name"] == location)?;
+    match &entry["locationOrLoadError"] {
+        Value::Null => Some("Its code location is loading".to_owned()),
+        loaded => Some(format!("Its code location fails to load: {}", client.quote(loaded["message"].as_str()?))),
+    }
 }
 
 pub(super) async fn start(
@@ -112,9 +129,16 @@ pub(super) async fn start(
         "selector": { "repositoryLocationName": location, "repositoryName": repository, "jobName": job },
         "executionMetadata": { "tags": tags },
     } });
-    match ask(client, Effect::Changes, START, params).await? {
-        Reply::LaunchRunSuccess { run } => Ok(started(client, run)),
-        _ => Err(unexpected(Effect::Changes)),
+    match ask(client, Effect::Changes, START, params).await {
+        Ok(Reply::LaunchRunSuccess { run }) => Ok(started(client, run)),
+        Ok(_) => Err(unexpected(Effect::Changes)),
+        Err(gone @ Fault::Gone(_)) => {
+            let known = [Deployment { reference: reference.to_owned(), name: job, note: None }];
+            let listed = list(client, &known).await?.into_iter().find(|job| job.reference == reference);
+            Err(listed
+                .map_or(gone, |job| Fault::Unreachable(job.note.unwrap_or("Its code location was loading".into()))))
+        }
+        Err(fault) => Err(fault),
     }
 }
 
@@ -135,21 +159,36 @@ pub(super) async fn status(client: &mut Client<'_>, id: &str) -> Result<Progress
 }
 
 pub(super) async fn cancel(client: &mut Client<'_>, id: &str) -> Result<(), Fault> {
-    ask(client, Effect::Changes, CANCEL, json!({ "id": id })).await.map(drop)
+    let answer = send(client, Effect::Changes, CANCEL, json!({ "id": id })).await?;
+    match answer.json()["data"]["result"]["run"]["status"].as_str() {
+        Some("NOT_STARTED" | "STARTING") => {
+            Err(Fault::Unreachable("Dagster cannot cancel a run until it has started.".to_owned()))
+        }
+        Some("CANCELING" | "CANCELED" | "SUCCESS" | "FAILURE") => Ok(()),
+        _ => read(client, &answer).map(drop),
+    }
 }
 
 async fn ask(client: &mut Client<'_>, effect: Effect, query: &str, variables: Value) -> Result<Reply, Fault> {
+    let answer = send(client, effect, query, variables).await?;
+    read(client, &answer)
+}
+
+async fn send(client: &mut Client<'_>, effect: Effect, query: &str, variables: Value) -> Result<Answer, Fault> {
     let body = json!({ "query": query, "variables": variables });
     let call = match effect {
         Effect::Reads => Call::ask(&["graphql"], body),
         Effect::Changes => Call::change(Method::POST, &["graphql"]).body(body),
     };
-    let answer = client.send(call).await?;
-    let body = answer.json();
+    client.send(call).await
+}
+
+fn read(client: &Client<'_>, answer: &Answer) -> Result<Reply, Fault> {
+    let (effect, body) = (answer.effect, answer.json());
     // A refusal comes with status 200 and an exception with 500, both as a typed result.
     let result = &body["data"]["result"];
     let Some(kind) = result["__typename"].as_str() else {
-        client.read::<Value>(&answer)?;
+        client.read::<Value>(answer)?;
         return Err(match body["errors"][0]["message"].as_str() {
             Some(message) => effect.in_doubt(format!("Dagster failed: {}", client.quote(message))),
             None => unexpected(effect),

@@ -83,7 +83,7 @@ pub(super) fn quote<'a>(text: &str, secrets: impl IntoIterator<Item = &'a str>) 
     let mut secrets: Vec<_> = secrets.into_iter().filter(|secret| !secret.is_empty()).collect();
     // One may hold another.
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    let mut text = text.to_owned();
+    let mut text = crate::terminal::plain(text);
     for secret in secrets {
         let in_json = Value::from(secret).to_string();
         text = text.replace(&in_json[1..in_json.len() - 1], "[hidden]").replace(secret, "[hidden]");

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::Fault;
 use super::context::plain_key;
-use super::exchange::{Effect, exchange, quote};
+use super::exchange::{Answer, Effect, exchange, quote};
 use crate::network::{Network, mask};
 
 const METHODS: [Method; 5] = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
@@ -41,6 +41,14 @@ impl fmt::Debug for HttpCall {
     }
 }
 
+#[derive(Debug)]
+pub struct Called {
+    /// Only 2xx is success.
+    pub outcome: Result<(), Fault>,
+    /// The status and the start of the body, if an answer came.
+    pub answer: Option<String>,
+}
+
 /// The field at fault, and what is wrong with it.
 type Mistake = (&'static str, String);
 
@@ -49,10 +57,26 @@ impl HttpCall {
         self.checked(network).map(drop)
     }
 
-    /// Gives the status and the start of the answer. Only 2xx is success.
-    pub async fn send(&self, network: &Network, key: &str, context: &Value) -> Result<String, Fault> {
+    pub async fn send(&self, network: &Network, key: &str, context: &Value) -> Called {
+        let answer = match self.answer(network, key, context).await {
+            Ok(answer) => answer,
+            Err(fault) => return Called { outcome: Err(fault), answer: None },
+        };
+        let summary = match quote(&String::from_utf8_lossy(&answer.body), self.secrets().iter().map(AsRef::as_ref)) {
+            start if start.is_empty() => answer.status.to_string(),
+            start => format!("{}: {start}", answer.status),
+        };
+        let aside = if answer.status.is_redirection() { " (redirects are not followed)" } else { "" };
+        let outcome = match answer.status.is_success() {
+            true => Ok(()),
+            false => Err(answer.effect.fault(answer.status, format!("The server answered {summary}{aside}"))),
+        };
+        Called { outcome, answer: Some(summary) }
+    }
+
+    async fn answer(&self, network: &Network, key: &str, context: &Value) -> Result<Answer, Fault> {
         let (method, mut headers) = self.checked(network).map_err(|(_, cause)| Fault::Refused(cause))?;
-        let mut request = network.request(method.clone(), &self.url).map_err(Fault::Refused)?;
+        let mut request = network.request(method.clone(), &self.url).await.map_err(Fault::Refused)?;
         if method != Method::GET {
             let body = self.body.clone().unwrap_or_else(|| context.to_string());
             let kind = match serde_json::from_str::<IgnoredAny>(&body) {
@@ -63,16 +87,7 @@ impl HttpCall {
             request = request.body(body);
         }
         let request = request.headers(headers).header("idempotency-key", plain_key(key));
-        let answer = exchange(request, Effect::Changes, LONGEST_ANSWER).await?;
-        let summary = match quote(&String::from_utf8_lossy(&answer.body), self.secrets().iter().map(AsRef::as_ref)) {
-            start if start.is_empty() => answer.status.to_string(),
-            start => format!("{}: {start}", answer.status),
-        };
-        if answer.status.is_success() {
-            return Ok(summary);
-        }
-        let aside = if answer.status.is_redirection() { " (redirects are not followed)" } else { "" };
-        Err(answer.effect.fault(answer.status, format!("The server answered {summary}{aside}")))
+        exchange(request, Effect::Changes, LONGEST_ANSWER).await
     }
 
     fn checked(&self, network: &Network) -> Result<(Method, HeaderMap), Mistake> {

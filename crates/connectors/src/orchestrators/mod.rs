@@ -20,7 +20,7 @@ use url::Url;
 use crate::network::{Network, mask};
 pub use airbyte_jobs::Polled;
 use client::Client;
-pub use http_call::HttpCall;
+pub use http_call::{Called, HttpCall};
 
 named_enum! {
     pub enum Tool {
@@ -141,10 +141,15 @@ impl fmt::Debug for Orchestrator {
 impl Orchestrator {
     /// Every job that can be started, in order of name.
     pub async fn list(&self, network: &Network) -> Result<Vec<Deployment>, Fault> {
+        self.list_again(network, &[]).await
+    }
+
+    /// Like [`Self::list`], with those of the `known` jobs that the tool has only lost sight of for now.
+    pub async fn list_again(&self, network: &Network, known: &[Deployment]) -> Result<Vec<Deployment>, Fault> {
         let client = &mut Client::connect(network, self).await?;
         let mut deployments = match self.tool {
             Tool::Airflow => airflow::list(client).await,
-            Tool::Dagster => dagster::list(client).await,
+            Tool::Dagster => dagster::list(client, known).await,
             Tool::Prefect => prefect::list(client).await,
             Tool::Airbyte => airbyte::list(client).await,
         }?;

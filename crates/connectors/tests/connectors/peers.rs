@@ -1,5 +1,6 @@
 //! The connectors against the real tools, which the scripts in `peers/` start. Run by `make test-peers`.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
@@ -136,7 +137,7 @@ async fn airflow2() {
 async fn airflow3() {
     let Peer { network, orchestrator, jobs } = airflow().await;
 
-    let request = network.request(reqwest::Method::POST, &orchestrator.url.join("auth/token").unwrap()).unwrap();
+    let request = network.request(reqwest::Method::POST, &orchestrator.url.join("auth/token").unwrap()).await.unwrap();
     let login = json!({ "username": orchestrator.user, "password": orchestrator.secret });
     let answer: Value = request.json(&login).send().await.unwrap().json().await.unwrap();
     let pasted = Orchestrator { user: None, secret: answer["access_token"].as_str().map(Into::into), ..orchestrator };
@@ -154,6 +155,34 @@ async fn dagster() {
     let start =
         peer.orchestrator.start(&peer.network, r#"["removed","__repository__","fails"]"#, "key", &context()).await;
     assert!(matches!(start, Err(Fault::Gone(_))), "{start:?}");
+
+    let Peer { network, orchestrator, jobs } = &peer;
+    let sleeps = &peer.job("sleeps").reference;
+    let run = orchestrator.start(network, sleeps, "key-early", &context()).await.unwrap();
+    let graphql = async |query: String| -> Value {
+        let request = network.request(reqwest::Method::POST, &orchestrator.url.join("graphql").unwrap()).await.unwrap();
+        request.json(&json!({ "query": query })).send().await.unwrap().json().await.unwrap()
+    };
+    let status = format!("{{ runOrError(runId: {:?}) {{ ... on Run {{ status }} }} }}", run.id);
+    while graphql(status.clone()).await["data"]["runOrError"]["status"] == "QUEUED" {}
+    eventually("the cancel", async || match orchestrator.cancel(network, sleeps, &run.id).await {
+        Err(Fault::Unreachable(cause)) => Err(cause).inspect_err(|cause| println!("{cause}")),
+        settled => Ok(settled),
+    })
+    .await
+    .unwrap();
+    peer.follow("sleeps", &run, State::Cancelled).await;
+
+    fs::write(Path::new(&setting("PEER_RECEIPTS")).with_file_name("broken"), "").unwrap();
+    graphql("mutation { reloadWorkspace { __typename } }".to_owned()).await;
+    let unloaded = eventually("the code location to break", async || {
+        let listed = orchestrator.list_again(network, jobs).await.unwrap();
+        let is_broken = |job: &Deployment| job.note.as_ref().is_some_and(|note| note.contains("pandas"));
+        if listed.iter().all(is_broken) { Ok(listed) } else { Err(format!("{listed:?}")) }
+    });
+    assert_eq!(unloaded.await.len(), jobs.len());
+    let start = orchestrator.start(network, sleeps, "key-broken", &context()).await;
+    assert!(matches!(&start, Err(Fault::Unreachable(cause)) if cause.contains("fails to load")), "{start:?}");
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! A real SMTP server (aiosmtpd) on loopback. Another crate's tests take it in with `#[path]`.
 //!
-//! It refuses `unknown@…` for good and `busy@…` for now. With TLS it requires its user and password.
+//! It refuses `unknown@…` and a domain with no dot for good, and `busy@…` for now. With TLS it requires its user and
+//! password, and offers SMTPUTF8.
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
 use std::{collections::HashMap, env, process::Stdio, time::Duration};
@@ -27,6 +28,8 @@ pub enum Security {
 /// As Python's `email` package reads it.
 #[derive(Debug, Deserialize)]
 pub struct Mail {
+    /// Which of the server's connections brought it, from 1.
+    pub connection: usize,
     pub recipients: Vec<String>,
     /// By lower-case name.
     pub headers: HashMap<String, String>,

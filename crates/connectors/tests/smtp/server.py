@@ -5,6 +5,7 @@ It prints its port, then each mail as a line of JSON, and ends when its input cl
 
 import asyncio
 import email.policy
+import itertools
 import json
 import logging
 import ssl
@@ -18,12 +19,26 @@ LOGIN = LoginPassword(b"tidemark", b"p@ss/word")
 REFUSALS = {"unknown": "550 5.1.1 No such user", "busy": "451 4.3.0 Try again later"}
 
 
+def readable(header: str) -> str:
+    """The parser leaves a header's raw UTF-8 undecoded."""
+    return header.encode(errors="surrogateescape").decode()
+
+
 class Inbox:
+    """Takes the mail of one connection."""
+
+    numbers = itertools.count(1)
+
+    def __init__(self) -> None:
+        self.connection = next(self.numbers)
+
     async def handle_RCPT(
         self, server: SMTP, session: Session, envelope: Envelope, address: str, options: list[str]
     ) -> str:
         if refusal := REFUSALS.get(address.partition("@")[0]):
             return refusal
+        if "." not in address.partition("@")[2]:
+            return "504 5.5.2 Need a fully qualified address"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
@@ -31,8 +46,9 @@ class Inbox:
         mail = BytesParser(EmailMessage, policy=email.policy.default).parsebytes(envelope.original_content or b"")
         parts = {part.get_content_type(): part.get_content() for part in mail.iter_parts()}
         received = {
+            "connection": self.connection,
             "recipients": envelope.rcpt_tos,
-            "headers": {name.lower(): str(value) for name, value in mail.items()},
+            "headers": {name.lower(): readable(str(value)) for name, value in mail.items()},
             "text": parts["text/plain"],
             "html": parts["text/html"],
         }
@@ -54,6 +70,7 @@ async def serve(security: str, folder: str) -> None:
         return SMTP(
             Inbox(),
             hostname="localhost",
+            enable_SMTPUTF8=security != "plain",
             tls_context=context if security == "starttls" else None,
             require_starttls=security == "starttls",
             authenticator=authenticate,

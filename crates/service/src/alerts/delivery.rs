@@ -2,7 +2,7 @@
 
 use futures::future::try_join_all;
 use jiff::{SignedDuration, Timestamp};
-use tidemark_connectors::messages::{Channel, Event, Failure, Message, Retry};
+use tidemark_connectors::messages::{Channel, Event, Failure, Message, Retry, still_true};
 use tidemark_core::words;
 use tidemark_store::{Db, Destination, DestinationId, DestinationKind, Job, JobKind, MessageStatus, StoredMessage};
 
@@ -109,20 +109,21 @@ impl Service {
             db.hold_messages(destination, until).await?;
             return Ok(db.commit().await?);
         }
-        let mut waiting = Vec::new();
+        let (mut waiting, mut has_all) = (Vec::new(), None::<Vec<String>>);
         for message in db.pending_messages(destination).await? {
             db.delete_message(message.id).await?;
             waiting.push(body(&message)?);
+            has_all.get_or_insert_with(|| message.reached.clone()).retain(|address| message.reached.contains(address));
         }
         let message = match &waiting[..] {
             [_, .., last] => {
-                let items = waiting.iter().flat_map(|message| message.items.clone()).collect();
+                let items = still_true(waiting.iter().flat_map(|message| message.items.clone()).collect());
                 Some(Message { id: new_id(), at: self.now(), digest: true, items, ..last.clone() })
             }
             _ => waiting.pop(),
         };
         if let Some(message) = message {
-            enqueue(&mut db, destination, &message).await?;
+            enqueue(&mut db, destination, &message, has_all.unwrap_or_default()).await?;
         }
         Ok(db.commit().await?)
     }

@@ -39,24 +39,7 @@ pub(super) fn new_id() -> String {
 
 /// An item with nothing particular to it yet.
 pub(super) fn item(event: Event, headline: String, detail: String, url: String, at: Timestamp) -> Item {
-    Item {
-        event,
-        headline,
-        detail,
-        url,
-        at,
-        anomaly: None,
-        monitor: None,
-        monitor_name: None,
-        connection: None,
-        stream: None,
-        value: None,
-        low: None,
-        high: None,
-        ending: None,
-        drill_down: None,
-        run: None,
-    }
+    Item { event, headline, detail, url, at, ..Item::default() }
 }
 
 impl Ledger {
@@ -93,13 +76,19 @@ impl Ledger {
         messages.sort_by_key(|((destination, event), _)| (*destination, matches!(event, Event::Opened | Event::Error)));
         for ((destination, _), items) in messages {
             let message = self.service.message(&self.environment, items);
-            enqueue(&mut self.db, destination, &message).await?;
+            enqueue(&mut self.db, destination, &message, Vec::new()).await?;
         }
         Ok(())
     }
 }
 
-pub(super) async fn enqueue(db: &mut Db, destination_id: DestinationId, message: &Message) -> Result<()> {
+/// `reached` are the email addresses that need not get it.
+pub(super) async fn enqueue(
+    db: &mut Db,
+    destination_id: DestinationId,
+    message: &Message,
+    reached: Vec<String>,
+) -> Result<()> {
     let stored = StoredMessage {
         id: MessageId::default(),
         destination_id,
@@ -109,7 +98,7 @@ pub(super) async fn enqueue(db: &mut Db, destination_id: DestinationId, message:
         attempts: 0,
         created_at: message.at,
         attempt_at: message.at,
-        reached: Vec::new(),
+        reached,
         error: None,
     };
     let topics: Vec<_> = message.items.iter().map(|item| item.anomaly.map(AnomalyId)).collect();

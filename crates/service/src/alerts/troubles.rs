@@ -79,12 +79,8 @@ impl Ledger {
     }
 
     fn about_warehouse(&self, event: Event, warehouse: &Warehouse, what: &str, detail: String) -> Item {
-        item(
-            event,
-            format!("The warehouse {} {what}", warehouse.name),
-            detail,
-            self.link_to("/insights/monitors"),
-            self.now,
-        )
+        let headline = format!("The warehouse {} {what}", warehouse.name);
+        let news = item(event, headline, detail, self.link_to("/insights/monitors"), self.now);
+        Item { warehouse: Some(warehouse.id.0), ..news }
     }
 }

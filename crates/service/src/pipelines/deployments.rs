@@ -25,8 +25,12 @@ impl Service {
     }
 
     async fn read_list(&self, asked: StoredOrchestrator) -> Result<()> {
+        let pipelines = self.store.read().pipelines(asked.environment_id).await?.into_iter();
+        let known: Vec<_> = (pipelines.filter(|each| each.deployed && each.orchestrator_id == Some(asked.id)))
+            .map(|each| Deployment { reference: each.reference, name: each.summary, note: None })
+            .collect();
         let listed = match self.connect(&asked) {
-            Ok(orchestrator) => orchestrator.list(&self.network).await.map_err(|fault| fault.to_string()),
+            Ok(orchestrator) => orchestrator.list_again(&self.network, &known).await.map_err(|fault| fault.to_string()),
             Err(error) => Err(error.to_string()),
         };
         let mut ledger = self.ledger(asked.environment_id).await?;

@@ -1,6 +1,6 @@
 //! A round with another server: an HTTP call, or an orchestrator.
 
-use tidemark_connectors::orchestrators::{Fault, Orchestrator, Progress, State};
+use tidemark_connectors::orchestrators::{Called, Fault, Orchestrator, Progress, State, Tool};
 use tidemark_store::RunStatus;
 
 use super::job::{NOT_CANCELLED, News, Round};
@@ -17,15 +17,16 @@ impl Service {
             Ok(call) => call,
             Err(error) => return (News::refused(error), None),
         };
-        let news = match call.send(&self.network, &round.run.start_key, &self.run_context(round)).await {
-            Ok(answer) => return (News::Ended(RunStatus::Succeeded, None), Some(answer)),
+        let Called { outcome, answer } = call.send(&self.network, &round.run.start_key, &self.run_context(round)).await;
+        let news = match outcome {
+            Ok(()) => News::Ended(RunStatus::Succeeded, None),
             Err(Fault::Gone(cause) | Fault::Refused(cause)) => News::refused(cause),
             Err(Fault::Unreachable(cause)) => News::NotSent(cause),
             Err(Fault::Unsure(cause)) => {
                 News::unknown(format!("The call may have arrived, so it is not sent again: {cause}"))
             }
         };
-        (news, None)
+        (news, answer)
     }
 
     pub(super) async fn ask_orchestrator(&self, round: &Round) -> Result<News> {
@@ -82,7 +83,9 @@ impl Service {
             State::Running => RunStatus::Running,
             State::Succeeded => return News::Ended(RunStatus::Succeeded, None),
             // Airflow cancels a run by failing it.
-            State::Failed if run.cancelled_by.is_some() => return News::Ended(RunStatus::Cancelled, None),
+            State::Failed if run.cancelled_by.is_some() && orchestrator.tool == Tool::Airflow => {
+                return News::Ended(RunStatus::Cancelled, None);
+            }
             State::Failed => return News::Ended(RunStatus::Failed, message),
             State::Cancelled => return News::Ended(RunStatus::Cancelled, message),
         };

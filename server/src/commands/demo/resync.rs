@@ -100,7 +100,7 @@ impl Resync {
 
     async fn post(&self, path: &str, body: &impl Serialize) -> Result<String> {
         let url = format!("http://{}{path}", self.outside).parse()?;
-        let request = self.network.request(Method::POST, &url).map_err(anyhow::Error::msg)?;
+        let request = self.network.request(Method::POST, &url).await.map_err(anyhow::Error::msg)?;
         let answer = request.bearer_auth(&self.token).json(body).send().await?;
         if !answer.status().is_success() {
             bail!(answer.text().await?);

@@ -44,6 +44,15 @@ async fn both_parts_tell_everything_with_names_as_typed() {
 }
 
 #[tokio::test]
+async fn a_dismissal_says_so_in_every_part() {
+    let mail = delivered(&message(vec![super::slack::dismissed()])).await;
+    for part in [&mail.headers["subject"], &mail.text, &mail.html] {
+        assert!(part.contains("Dismissed"), "{part}");
+        assert!(!part.contains("Resolved"), "{part}");
+    }
+}
+
+#[tokio::test]
 async fn a_name_stays_text_in_the_subject() {
     let mut server = SmtpServer::start(Security::Plain).await;
     for name in ["orders\r\nBcc: other@example.com", "=?utf-8?b?aGk=?= größe", "売上 💥 fell"] {
@@ -74,6 +83,45 @@ async fn a_refused_address_does_not_keep_mail_from_the_others() {
         let cause = format!("Sent to all but {refused}@example.com. The mail server answered {said}");
         assert!(failure.retry == retry && failure.cause.starts_with(&cause), "{failure:?}");
         assert_eq!(server.mail().await.recipients, ["data@example.com"]);
+    }
+}
+
+#[tokio::test]
+async fn an_address_that_can_never_be_sent_to_is_named_and_not_tried_again() {
+    let mut server = SmtpServer::start(Security::Plain).await;
+    for (bad, said) in [("bob@example", "504"), ("jörg@example.test", "SMTPUTF8")] {
+        let failure =
+            send(&server.url, &format!("ann@example.test, {bad}"), &message(empty_loads(1))).await.unwrap_err();
+        assert_eq!(server.mail().await.recipients, ["ann@example.test"]);
+        assert_eq!(failure.retry, Retry::Never);
+        assert!(failure.cause.starts_with(&format!("Sent to all but {bad}.")), "{failure:?}");
+        assert!(failure.cause.contains(said), "{failure:?}");
+    }
+}
+
+#[tokio::test]
+async fn many_addresses_get_one_mail_over_one_connection() {
+    let mut server = SmtpServer::start(Security::Plain).await;
+    let good: Vec<_> = (1..20).map(|number| format!("person{number}@example.com")).collect();
+    let to = format!("{}, unknown@example.com, {}", good[..11].join(","), good[11..].join(","));
+    let failure = send(&server.url, &to, &message(empty_loads(1))).await.unwrap_err();
+    assert_eq!(failure.reached, good);
+    let mail = server.mail().await;
+    assert_eq!((mail.connection, mail.recipients), (1, good));
+
+    send(&server.url, "next@example.com", &message(empty_loads(1))).await.unwrap();
+    assert_eq!(server.mail().await.connection, 2);
+}
+
+#[tokio::test]
+async fn letters_outside_ascii_go_as_the_server_can_take_them() {
+    for (security, given, sent) in [
+        (Security::StartTls, "jörg@bücher.test", "jörg@bücher.test"),
+        (Security::Plain, "ann@bücher.test", "ann@xn--bcher-kva.test"),
+    ] {
+        let mut server = SmtpServer::start(security).await;
+        send(&server.url, given, &message(empty_loads(1))).await.unwrap();
+        assert_eq!(server.mail().await.recipients, [sent]);
     }
 }
 

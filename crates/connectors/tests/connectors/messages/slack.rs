@@ -168,3 +168,35 @@ async fn slacks_error_decides_the_retry() {
         assert!(failure.retry == retry && failure.cause.ends_with(cause), "{failure:?}");
     }
 }
+
+pub fn dismissed() -> Item {
+    Item { event: Event::Ended, ending: Some("dismissed".into()), ..below_plan() }
+}
+
+#[test]
+fn a_dismissal_is_not_called_resolved() {
+    assert_eq!(message(vec![dismissed()]).title(), "Dismissed: P&L < plan fell to 3,100");
+    let ended = Item { event: Event::Ended, ending: Some("recovered".into()), ..below_plan() };
+    assert_eq!(message(vec![dismissed(), ended, dismissed()]).title(), "1 anomaly resolved, 2 anomalies dismissed");
+}
+
+#[test]
+fn a_digest_keeps_the_last_word_on_each_subject() {
+    let outage = |warehouse| Item { monitor: None, warehouse: Some(warehouse), ..error("Down") };
+    for (subject, told, kept) in [
+        (below_plan(), &[Event::Opened, Event::Changed, Event::Ended][..], &[Event::Ended][..]),
+        (below_plan(), &[Event::Ended, Event::Opened, Event::Changed], &[Event::Opened, Event::Changed]),
+        (error("Down"), &[Event::Error, Event::Paused, Event::ErrorEnded], &[Event::Paused, Event::ErrorEnded]),
+        (outage(1), &[Event::Error, Event::ErrorEnded], &[Event::ErrorEnded]),
+    ] {
+        let others = [empty_loads(1), vec![outage(2)]].concat();
+        let items = |events: &[Event]| {
+            others
+                .iter()
+                .cloned()
+                .chain(events.iter().map(|&event| Item { event, ..subject.clone() }))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(tidemark_connectors::messages::still_true(items(told)), items(kept));
+    }
+}

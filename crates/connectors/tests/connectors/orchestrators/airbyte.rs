@@ -32,7 +32,9 @@ fn answer(airbyte: &mut Airbyte, request: &Request) -> Reply {
             (200, json!({ "data": request.page((0..130).map(|n| connection(&format!("c{n}"))), 100) }))
         }
         ("GET", ["connections", id], _) if id.starts_with('c') => (200, connection(id)),
-        ("POST", ["jobs"], Some(_)) => (409, json!({ "type": "errors#try-again-later" })),
+        ("POST", ["jobs"], Some(_)) => {
+            (409, json!({ "title": "state-conflict", "data": { "message": "A reset is running" } }))
+        }
         ("POST", ["jobs"], job) => {
             (200, job.insert(json!({ "jobId": 41, "status": "pending", "rowsSynced": 12 })).clone())
         }
@@ -76,7 +78,11 @@ async fn starts_only_a_sync_and_never_repeats_one_in_doubt() {
     assert_fault!(airbyte.start(&network, "removed", "k", &context()).await, Gone, "connection");
     let asked: Vec<_> = mock.requests("/jobs").into_iter().map(|request| request.json).collect();
     assert_eq!(asked, [json!({ "connectionId": "c2", "jobType": "sync" })]);
-    assert_fault!(airbyte.start(&network, "c2", "other", &context()).await, Refused, "already running");
+    assert_fault!(
+        airbyte.start(&network, "c2", "other", &context()).await,
+        Refused,
+        "409 Conflict: A reset is running"
+    );
 }
 
 #[tokio::test]
@@ -95,4 +101,40 @@ async fn follows_and_cancels() {
     airbyte.cancel(&network, "c2", &id).await.unwrap();
     assert_eq!(airbyte.status(&network, "c2", &id).await.unwrap().state, State::Cancelled);
     assert_fault!(airbyte.status(&network, "c2", "40").await, Gone, "job");
+}
+
+/// One job with one stream. A token is good for so many requests.
+struct Lapsing {
+    requests_a_token: usize,
+    left: usize,
+}
+
+fn answer_until_lapsed(airbyte: &mut Lapsing, request: &Request) -> Reply {
+    if request.path.ends_with("/token") {
+        airbyte.left = airbyte.requests_a_token;
+        return (200, json!({ "access_token": "granted", "expires_in": 180 }));
+    }
+    let Some(left) = airbyte.left.checked_sub(1) else { return (401, json!({ "message": "Unauthorized" })) };
+    airbyte.left = left;
+    let job = json!({
+        "jobId": 7, "jobType": "sync", "status": "succeeded", "connectionId": "c2", "lastUpdatedAt": ENDED, "rowsSynced": 5,
+    });
+    let streams = json!([{ "streamName": "orders", "recordsCommitted": 5 }]);
+    match request.path.as_str() {
+        "/api/public/v1/jobs" => (200, json!({ "data": request.page([job].into_iter(), 100) })),
+        "/api/public/v1/connections" => (200, json!({ "data": request.page([connection("c2")].into_iter(), 100) })),
+        _ => (200, json!({ "jobs": [{ "job": { "id": 7, "streamAggregatedStats": streams } }] })),
+    }
+}
+
+const ENDED: &str = "2026-05-04T03:00:00Z";
+
+#[tokio::test]
+async fn a_poll_keeps_its_streams_wherever_the_token_lapses() {
+    for requests_a_token in 2..6 {
+        let mock = Mock::serve(Lapsing { requests_a_token, left: 0 }, answer_until_lapsed).await;
+        let at = ENDED.parse().unwrap();
+        let polled = mock.orchestrator(Tool::Airbyte).airbyte_syncs(&loopback(), at, at).await.unwrap();
+        assert_eq!(polled.jobs[0].sync.streams[0].name, "orders", "{requests_a_token}");
+    }
 }

@@ -82,6 +82,14 @@ async fn lists_every_page_and_warns_of_a_paused_dag() {
 }
 
 #[tokio::test]
+async fn a_run_of_airflow_3_is_for_the_current_time() {
+    let ((mock, airflow), before) = (airflow(3).await, jiff::Timestamp::now().as_microsecond());
+    airflow.start(&loopback(), "dag_000", "k", &context()).await.unwrap();
+    let date: jiff::Timestamp = mock.requests("/dagRuns")[0].json["logical_date"].as_str().unwrap().parse().unwrap();
+    assert!((before..=jiff::Timestamp::now().as_microsecond()).contains(&date.as_microsecond()), "{date}");
+}
+
+#[tokio::test]
 async fn one_key_starts_one_run() {
     let network = loopback();
     for (version, link) in [(2, "/dags/dag_000/grid?dag_run_id=tidemark__k"), (3, "/dags/dag_000/runs/tidemark__k")] {

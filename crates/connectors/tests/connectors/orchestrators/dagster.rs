@@ -9,6 +9,8 @@ const LOAD: &str = r#"["eu","__repository__","load"]"#;
 struct Dagster {
     runs: Vec<Value>,
     fails_after_launch: bool,
+    /// What the code location `eu` says in place of its jobs.
+    unloaded: Option<Value>,
 }
 
 fn answer(dagster: &mut Dagster, request: &Request) -> Reply {
@@ -22,7 +24,11 @@ fn answer(dagster: &mut Dagster, request: &Request) -> Reply {
             json!({ "name": "__repository__", "location": { "name": location }, "jobs": jobs })
         };
         let nodes = [repository("eu", &["load", "__ASSET_JOB", "tidy"]), repository("us", &["load"])];
-        json!({ "__typename": "RepositoryConnection", "nodes": nodes })
+        let nodes = &nodes[usize::from(dagster.unloaded.is_some())..];
+        let eu = dagster.unloaded.clone().unwrap_or(json!({ "__typename": "RepositoryLocation" }));
+        let workspace = json!({ "locationEntries": [{ "name": "eu", "locationOrLoadError": eu }] });
+        let result = json!({ "__typename": "RepositoryConnection", "nodes": nodes });
+        return (200, json!({ "data": { "result": result, "workspace": workspace } }));
     } else if query.contains("runsOrError") {
         let has_tag = |run: &&Value| run["tags"].as_array().unwrap().contains(&variables["filter"]["tags"][0]);
         json!({ "__typename": "Runs", "results": dagster.runs.iter().filter(has_tag).collect::<Vec<_>>() })
@@ -33,7 +39,7 @@ fn answer(dagster: &mut Dagster, request: &Request) -> Reply {
             None => json!({ "__typename": "RunNotFoundError", "message": "Not found" }),
             Some(run) if query.contains("runOrError") => json!({ "__typename": "Run", "status": run["status"] }),
             Some(run) if run["status"] == "STARTING" => {
-                json!({ "__typename": "TerminateRunFailure", "message": "Too soon" })
+                json!({ "__typename": "TerminateRunFailure", "message": "Too soon", "run": { "status": "STARTING" } })
             }
             Some(run) => {
                 run["status"] = "CANCELED".into();
@@ -46,7 +52,7 @@ fn answer(dagster: &mut Dagster, request: &Request) -> Reply {
 
 fn launch(dagster: &mut Dagster, params: &Value) -> Value {
     match params["selector"]["jobName"].as_str().unwrap() {
-        "load" => {}
+        "load" if dagster.unloaded.is_none() => {}
         "tidy" => {
             return json!({ "__typename": "RunConfigValidationInvalid", "errors": [{ "message": "Missing ops" }] });
         }
@@ -109,6 +115,20 @@ async fn follows_and_cancels() {
         mock.state().runs[0]["status"] = status.into();
         assert_eq!(dagster.status(&network, LOAD, &id).await.unwrap().state, state);
     }
-    assert_fault!(dagster.cancel(&network, LOAD, &id).await, Refused, "Too soon");
+    assert_fault!(dagster.cancel(&network, LOAD, &id).await, Unreachable, "until it has started");
     assert_fault!(dagster.status(&network, LOAD, "deleted").await, Gone, "run");
+}
+
+#[tokio::test]
+async fn the_jobs_of_a_code_location_that_has_not_loaded_are_not_gone() {
+    let (network, (mock, dagster)) = (loopback(), dagster().await);
+    let known = dagster.list(&network).await.unwrap();
+    let broken = json!({ "__typename": "PythonError", "message": "No module named pandas" });
+    for (unloaded, why) in [(broken, "fails to load: No module named pandas"), (Value::Null, "is loading")] {
+        mock.state().unloaded = Some(unloaded);
+        assert_fault!(dagster.start(&network, LOAD, "k", &context()).await, Unreachable, why);
+        let jobs = dagster.list_again(&network, &known).await.unwrap();
+        let load = jobs.into_iter().find(|job| job.reference == LOAD).unwrap();
+        assert_eq!(load.note, Some(format!("Its code location {why}")));
+    }
 }

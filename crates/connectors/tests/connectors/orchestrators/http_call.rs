@@ -26,7 +26,7 @@ async fn sends_the_key_and_either_the_context_or_its_own_body() {
         HttpCall { method: "put".into(), body: Some("a=b".into()), headers: form, ..call.clone() },
         HttpCall { method: "GET".into(), ..call },
     ] {
-        assert_eq!(call.send(&network, "run-1", &context()).await.unwrap(), "202 Accepted: On it");
+        assert_eq!(call.send(&network, "run-1", &context()).await.answer.unwrap(), "202 Accepted: On it");
     }
     let requests = mock.requests("");
     let sent: Vec<_> = requests.iter().map(|sent| (&*sent.method, sent.header("content-type"), &*sent.text)).collect();
@@ -49,12 +49,14 @@ async fn only_2xx_is_success_and_an_echo_gives_no_secret_away() {
     let network = loopback();
     let send =
         async |status| post(mock.at(&format!("/{status}?token=top%2Bsecret"))).send(&network, "k", &context()).await;
-    let answer = send(200).await.unwrap();
+    let answer = send(200).await.answer.unwrap();
     assert!(answer.starts_with("200 OK: Bearer [hidden] [hidden] xxx") && answer.len() < 600, "{answer}");
-    assert_fault!(send(302).await, Refused, "redirects are not followed");
-    assert_fault!(send(404).await, Refused, "404 Not Found: Bearer [hidden]");
-    assert_fault!(send(429).await, Unreachable, "429");
-    assert_fault!(send(502).await, Unsure, "502");
+    assert_eq!(send(200).await.outcome, Ok(()));
+    assert!(send(500).await.answer.unwrap().starts_with("500 Internal Server Error: Bearer [hidden]"));
+    assert_fault!(send(302).await.outcome, Refused, "redirects are not followed");
+    assert_fault!(send(404).await.outcome, Refused, "404 Not Found: Bearer [hidden]");
+    assert_fault!(send(429).await.outcome, Unreachable, "429");
+    assert_fault!(send(502).await.outcome, Unsure, "502");
     assert!(!format!("{:?}", post(mock.url.clone())).contains(SECRET));
 }
 
@@ -63,11 +65,11 @@ async fn a_closed_port_leaves_no_doubt_and_a_hang_up_does() {
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let (network, call) = (loopback(), post(format!("http://{}/", socket.local_addr().unwrap()).parse().unwrap()));
-    assert_fault!(call.send(&network, "k", &context()).await, Unreachable, "connect");
+    assert_fault!(call.send(&network, "k", &context()).await.outcome, Unreachable, "connect");
 
     let listener = socket.listen(1).unwrap();
     tokio::spawn(async move { listener.accept().await.unwrap().0.read_u8().await });
-    assert_fault!(call.send(&network, "k", &context()).await, Unsure, "failed");
+    assert_fault!(call.send(&network, "k", &context()).await.outcome, Unsure, "failed");
 }
 
 #[tokio::test]
@@ -86,7 +88,7 @@ async fn a_mistake_names_its_field() {
     ] {
         let (named, cause) = call.check(&network).unwrap_err();
         assert!(named == field && !cause.contains(SECRET), "{named}: {cause}");
-        assert_fault!(call.send(&network, "k", &context()).await, Refused, &cause);
+        assert_fault!(call.send(&network, "k", &context()).await.outcome, Refused, &cause);
     }
     assert!(mock.requests("").is_empty());
 }

@@ -1,7 +1,7 @@
 //! Retries, order, digests, and processes that die.
 
 use tidemark_connectors::messages::sign;
-use tidemark_service::Workers;
+use tidemark_service::{Review, Workers};
 
 use super::{
     receiver::{HIDDEN, Post, Reply},
@@ -18,6 +18,8 @@ tidemark_store::on_both_databases!(
     a_hanging_destination_delays_no_other,
     past_five_a_minute_the_rest_fold_into_a_digest,
     what_piled_up_in_an_outage_folds_too,
+    slack_hears_of_a_dismissal_as_one,
+    a_digest_shows_what_has_ended_as_ended,
     a_busy_mailbox_costs_the_others_no_second_copy,
     mail_with_no_server_is_logged_as_not_sent,
 );
@@ -150,6 +152,26 @@ async fn what_piled_up_in_an_outage_folds_too(backend: Backend) {
     assert_eq!(tried_after(&team, 2, &channel).await.len(), 5);
     assert_eq!(only(tried_after(&team, 60, &channel).await).json["text"], "[production] Digest: 15 new anomalies");
     assert_eq!(tried_after(&team, 3600, &channel).await.len(), 0);
+}
+
+async fn slack_hears_of_a_dismissal_as_one(backend: Backend) {
+    let (team, channel) = telling_failures(backend, slack).await;
+    let id = break_loader(&team, 0).await;
+    only(tried_after(&team, 0, &channel).await);
+    team.review(id, Review::Dismiss).await;
+    let text = only(tried_after(&team, 0, &channel).await).json["text"].take();
+    assert!(text.as_str().unwrap().starts_with("[production] Dismissed: loader-0"), "{text}");
+}
+
+async fn a_digest_shows_what_has_ended_as_ended(backend: Backend) {
+    let (team, channel) = telling_failures(backend, slack).await;
+    for number in 0..8 {
+        break_loader(&team, number).await;
+        tried_after(&team, 1, &channel).await;
+    }
+    team.report([6, 7].map(|number| of(&format!("loader-{number}"), load(team.clock.now(), 10)))).await;
+    let digest = only(tried_after(&team, 60, &channel).await).json["text"].take();
+    assert_eq!(digest, "[production] Digest: 1 new anomaly, 2 anomalies resolved");
 }
 
 async fn a_busy_mailbox_costs_the_others_no_second_copy(backend: Backend) {

@@ -4,7 +4,11 @@ use tidemark_store::{PipelineId, RunStatus, scratch::Backend};
 use super::{after, deployed, other_side::OtherSide, output, spent, start};
 use crate::team::{Team, only, refusal};
 
-tidemark_store::on_both_databases!(masks_keep_the_secrets, a_call_is_repeated_only_if_it_surely_did_not_arrive);
+tidemark_store::on_both_databases!(
+    masks_keep_the_secrets,
+    a_server_error_is_kept_as_the_answer,
+    a_call_is_repeated_only_if_it_surely_did_not_arrive
+);
 
 const PATH: &str = "/hooks/a-very-secret-part-of-it";
 
@@ -34,6 +38,13 @@ async fn masks_keep_the_secrets(backend: Backend) {
     assert_eq!(refusal(team.service.update_call(&team.admin, id, moved).await), 422);
     team.service.remove_call(&team.admin, id).await.unwrap();
     assert_eq!(deployed(&team).await, [""; 0]);
+}
+
+async fn a_server_error_is_kept_as_the_answer(backend: Backend) {
+    let (team, side, _) = with_call(backend).await;
+    side.facts().refusing = Some(500);
+    let run = after(&team, 0, start(&team, "hook").await).await;
+    assert_eq!(output(&team, run.id).await, r#"500 Internal Server Error: {"detail":"not now"}"#);
 }
 
 async fn a_call_is_repeated_only_if_it_surely_did_not_arrive(backend: Backend) {
