@@ -2,6 +2,8 @@ use leptos::prelude::*;
 use wasm_bindgen::{JsCast, JsValue};
 use web_sys::{Document, Element, Event, FormData, HtmlFormElement, NodeList, UrlSearchParams};
 
+const IN_USE: &str = "details[open], input:checked, :focus-visible, form[aria-busy]";
+
 pub fn elements(found: Result<NodeList, JsValue>) -> Vec<Element> {
     let Ok(list) = found else { return Vec::new() };
     (0..list.length()).filter_map(|index| list.item(index)?.dyn_into().ok()).collect()
@@ -38,4 +40,18 @@ pub fn replace_content(element: &Element, html: &str) {
             hydrate.call2(&JsValue::NULL, &island, &name.into()).ok();
         }
     }
+}
+
+/// Copies the matching parts of `page` over ours. Returns false if it spared one that someone is using.
+pub fn show(page: &Document, parts: &str, spare_in_use: bool) -> bool {
+    let mut complete = true;
+    for ours in elements(document().query_selector_all(parts)) {
+        let Some(theirs) = page.get_element_by_id(&ours.id()).map(|theirs| theirs.inner_html()) else { continue };
+        if spare_in_use && ours.query_selector(IN_USE).is_ok_and(|found| found.is_some()) {
+            complete = false;
+        } else if !spare_in_use || theirs != ours.inner_html() {
+            replace_content(&ours, &theirs);
+        }
+    }
+    complete
 }

@@ -3,6 +3,7 @@
 mod conveniences;
 mod copy;
 mod dom;
+mod in_place;
 mod live;
 mod preview;
 mod sql_editor;
@@ -12,3 +13,6 @@ pub use copy::CopyButton;
 pub use live::{Pulse, RailCount};
 pub use preview::{LivePreview, Preview};
 pub use sql_editor::SqlEditor;
+
+/// The field by which a form that is sent twice is known.
+pub const FORM_KEY: &str = "_key";

@@ -68,6 +68,8 @@ impl Step {
     fn take(self) -> Option<()> {
         let (form, part) = (by_id::<HtmlFormElement>("query")?, by_id::<Element>(self.part)?);
         let (action, fields) = (form.get_attribute("action")?, form_fields(&form).ok()?);
+        // The same query is run as often as it is asked for.
+        fields.delete(super::FORM_KEY);
         fields.append("step", self.name);
         fields.append("in_place", "true");
         part.set_attribute("aria-busy", "true").ok();

@@ -8,7 +8,7 @@ pub mod monitors;
 pub mod pipelines;
 mod queries;
 mod settings;
-mod sign_in;
+pub mod sign_in;
 
 use axum::{Router, routing::get};
 

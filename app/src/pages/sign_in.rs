@@ -6,10 +6,11 @@ use axum::{
     Router,
     extract::{ConnectInfo, Path, RawQuery, State},
     http::StatusCode,
+    response::{IntoResponse, Redirect},
     routing::{get, post},
 };
 use leptos::prelude::*;
-use tidemark_service::{Invitation, SHORTEST_PASSWORD, store::Right};
+use tidemark_service::{Error, Invitation, SHORTEST_PASSWORD, store::Right};
 use tower_sessions::Session;
 
 use crate::{
@@ -17,14 +18,19 @@ use crate::{
         Icon, Tone, banner, copyable, hidden,
         shell::{Section, lobby},
     },
-    web::{Fields, PageResult, Problem, Site, log_in, see_other, signed_in},
+    web::{Fields, PageResult, Problem, Site, local_path, log_in, see_other, signed_in},
 };
+
+pub const LOGIN: &str = "/login";
+pub const LOGOUT: &str = "/logout";
+/// The field that carries a form through the sign-in that it was waiting for.
+pub const HELD: &str = "_held";
 
 pub fn routes() -> Router<Site> {
     Router::new()
         .route("/", get(home))
-        .route("/login", get(ask).post(sign_in))
-        .route("/logout", post(sign_out))
+        .route(LOGIN, get(ask).post(sign_in))
+        .route(LOGOUT, post(sign_out))
         .route("/join/{secret}", get(offer).post(join))
         .route("/reset/{secret}", get(offer_reset).post(reset))
 }
@@ -59,7 +65,16 @@ async fn home(State(site): State<Site>, session: Session) -> PageResult {
 }
 
 async fn ask(State(site): State<Site>, RawQuery(query): RawQuery) -> PageResult {
-    sign_in_page(&site, Fields::parse(query.unwrap_or_default().as_bytes())).await
+    let asked = Fields::parse(query.unwrap_or_default().as_bytes());
+    // Never a held form: a link must not get anyone to send one.
+    sign_in_page(&site, Fields::default().with("next", asked.get("next")).with("email", asked.get("email"))).await
+}
+
+/// Answers a form that was sent to `address` after its login had ended.
+pub async fn holding(site: &Site, address: &str, fields: &str) -> PageResult {
+    let form = Fields::default().with("next", address).with(HELD, site.service.hold_form(fields)?);
+    let cause = "You were signed out. What you typed is kept, and is sent when you sign in.";
+    sign_in_page(site, form.refused(Error::Unauthenticated(cause))?).await
 }
 
 async fn sign_in_page(site: &Site, form: Fields) -> PageResult {
@@ -68,9 +83,11 @@ async fn sign_in_page(site: &Site, form: Fields) -> PageResult {
     let content = move || {
         let controls = view! {
             {hidden("next", form.get("next"))}
+            {form.given(HELD).map(|held| hidden(HELD, held))}
             {form.field("email", "Email").autocomplete("username").required().input("email")}
             {form.field("password", "Password").autocomplete("current-password").required().input("password")}
             <button class="primary">"Sign in"</button>
+            {form.has(HELD).then(|| view! { <p class="hint"><a href=LOGIN>"Sign in without sending it"</a></p> })}
             {has_people.then(|| view! { <p class="hint">"Locked out? An admin can make you a reset link."</p> })}
         };
         let first_steps = (!has_people).then(|| {
@@ -80,7 +97,7 @@ async fn sign_in_page(site: &Site, form: Fields) -> PageResult {
                 copyable("tidemark user add EMAIL --role admin --password-stdin".to_owned()),
             )
         });
-        (first_steps, form.form("sign-in", "/login".to_owned(), None, controls)).into_any()
+        (first_steps, form.form("sign-in", LOGIN.to_owned(), None, controls)).into_any()
     };
     lobby_page(site, status, "Sign in", content).await
 }
@@ -94,7 +111,11 @@ async fn sign_in(
     match site.service.sign_in(form.get("email"), form.get("password"), &client.ip().to_string()).await {
         Ok(person) => {
             log_in(&session, person).await?;
-            Ok(see_other(form.get("next")))
+            Ok(match local_path(form.get("next")).filter(|next| form.has(HELD) && next.starts_with("/e/")) {
+                // The browser posts the same fields there, and the held form is taken out of them.
+                Some(next) => Redirect::temporary(next).into_response(),
+                None => see_other(form.get("next")),
+            })
         }
         Err(error) => sign_in_page(&site, form.refused(error)?).await,
     }

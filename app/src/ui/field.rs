@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 
 use super::{Icon, missing_right};
-use crate::web::Fields;
+use crate::web::{Fields, OPENED_WITH};
 
 pub struct Field {
     name: String,
@@ -48,6 +48,8 @@ impl Fields {
             <form id=id class="form" method="post" action=action>
                 {self.general_error().map(|cause| view! { <p class="banner bad" role="alert">{Icon::Alert.view()} {cause}</p> })}
                 <fieldset disabled=lack.is_some()>{controls.into_any()}</fieldset>
+                {self.confirmation()}
+                {self.opened_with().map(|fields| hidden(OPENED_WITH, fields))}
                 {missing_right(lack)}
             </form>
         }
@@ -55,8 +57,8 @@ impl Fields {
     }
 }
 
-pub fn hidden(name: &'static str, value: impl ToString) -> AnyView {
-    view! { <input type="hidden" name=name value=value.to_string() /> }.into_any()
+pub fn hidden(name: &str, value: impl ToString) -> AnyView {
+    view! { <input type="hidden" name=name.to_owned() value=value.to_string() /> }.into_any()
 }
 
 /// A value and its label.

@@ -2,10 +2,10 @@
 
 use leptos::prelude::*;
 
-use super::{Icon, menu};
+use super::{Icon, Tone, banner, menu};
 use crate::{
     islands::{Pulse, RailCount},
-    web::Visit,
+    web::{Visit, segment},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,6 +41,7 @@ pub fn shell(
     notice: Option<String>,
     content: AnyView,
 ) -> AnyView {
+    let answers_a_form = notice.is_some() || visit.address().is_none();
     let link = |section: Section, icon: Option<Icon>, label: &'static str| {
         view! {
             <a href=visit.path(section.path()) class:sub=icon.is_none() aria-current=(section == current).then_some("page")>
@@ -69,11 +70,28 @@ pub fn shell(
                 </nav>
                 {account(visit)}
             </header>
-            <main id="content" tabindex="-1" data-address=visit.address()>{content}</main>
+            <main id="content" tabindex="-1" data-address=visit.address()>{out_of_touch(visit)} {content}</main>
         </div>
-        <div id="notices" role="status">{notice.map(|notice| view! { <p class="notice">{notice}</p> })}</div>
+        <div id="notices" role="status">
+            {notice.map(|notice| view! { <p class="notice">{notice}</p> })}
+            {answers_a_form.then(|| view! { <div class="shield"></div> })}
+        </div>
     }
     .into_any()
+}
+
+/// The rail's count shows one of these when it cannot follow the server.
+fn out_of_touch(visit: &Visit) -> AnyView {
+    let sign_in = format!("/login?next={}", segment(&visit.address().unwrap_or_else(|| visit.path(""))));
+    let reasons = view! {
+        <p data-lost="contact">"Tidemark cannot be reached, so this page may be out of date. It keeps trying."</p>
+        <p data-lost="role">"You can no longer view this environment, so this page may be out of date."</p>
+        <p data-lost="login">
+            "You are signed out, so this page may be out of date. What you typed is kept: "
+            <a href=sign_in target="_blank">"sign in again"</a> " in a new tab, or just send it."
+        </p>
+    };
+    view! { <div id="out-of-touch" role="status">{banner(Tone::Warn, Icon::Off, reasons)}</div> }.into_any()
 }
 
 fn switcher(visit: &Visit, section: Section) -> AnyView {

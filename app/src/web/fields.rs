@@ -1,6 +1,6 @@
 //! A form's or a query's fields as they were typed, with the reason if they were refused.
 
-use std::{fmt::Display, str::FromStr};
+use std::{collections::BTreeSet, fmt::Display, str::FromStr};
 
 use axum::{
     body::Bytes,
@@ -10,7 +10,7 @@ use axum::{
 use tidemark_service::Error;
 use url::form_urlencoded;
 
-use super::{Problem, problem::status_of};
+use super::{Problem, confirm::YES, problem::status_of};
 
 /// A field takes two bytes to send, and forty times that to hold.
 const MOST_FIELDS: usize = 2000;
@@ -19,6 +19,12 @@ const MOST_FIELDS: usize = 2000;
 pub struct Fields {
     pairs: Vec<(String, String)>,
     refusal: Option<Refusal>,
+    /// It came from a browser, and not from what is stored.
+    pub(super) posted: bool,
+    /// The names that take several values.
+    pub(super) lists: BTreeSet<String>,
+    /// What its user is asked to agree to.
+    pub(super) consequences: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -40,23 +46,33 @@ impl<S: Send + Sync> FromRequest<S> for Fields {
                 format!("A form has at most {MOST_FIELDS} fields."),
             ));
         }
-        Ok(Self::parse(&body))
+        let mut form = Self { posted: true, ..Self::parse(&body) };
+        let yes = form_urlencoded::parse(form.get(YES).as_bytes()).into_owned().take(MOST_FIELDS).collect::<Vec<_>>();
+        form.replace(YES, []);
+        form.pairs.extend(yes);
+        Ok(form)
     }
 }
 
 impl Fields {
     pub fn parse(encoded: &[u8]) -> Self {
-        Self { pairs: form_urlencoded::parse(encoded).into_owned().collect(), refusal: None }
+        Self { pairs: form_urlencoded::parse(encoded).into_owned().collect(), ..Self::default() }
     }
 
     /// Sets a field, to show what is stored.
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
+        self.replace(name, [value.to_string()]);
+        self
+    }
+
+    pub(super) fn replace(&mut self, name: &str, values: impl IntoIterator<Item = String>) {
         self.pairs.retain(|(key, _)| key != name);
-        self.also(name, value)
+        self.pairs.extend(values.into_iter().map(|value| (name.to_owned(), value)));
     }
 
     /// Adds a value beside those of the same name.
     pub fn also(mut self, name: &str, value: impl ToString) -> Self {
+        self.lists.insert(name.to_owned());
         self.pairs.push((name.to_owned(), value.to_string()));
         self
     }
@@ -70,6 +86,18 @@ impl Fields {
         let given = self.pairs.iter().filter(|(_, value)| !value.is_empty());
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
         if query.is_empty() { query } else { format!("?{query}") }
+    }
+
+    pub(super) fn encoded(&self) -> String {
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.pairs).finish()
+    }
+
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.pairs.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.pairs().map(|(name, _)| name)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -105,6 +133,10 @@ impl Fields {
 
     /// Keeps the error to show with the form, if typing something else can mend it.
     pub fn refused(mut self, error: Error) -> Result<Self, Problem> {
+        // The error is `confirm`'s, and a question is no refusal.
+        if !self.consequences.is_empty() {
+            return Ok(self);
+        }
         let status = status_of(&error);
         if !matches!(status.as_u16(), 401 | 409 | 413 | 422 | 429) {
             return Err(error.into());

@@ -13,15 +13,18 @@ use tower_sessions::{
     session_store,
 };
 
+use super::Site;
+
 const PERSON: &str = "person";
 const LIFE: Duration = Duration::days(14);
 
 #[derive(Debug, Clone)]
 pub struct Logins(Service);
 
-pub fn layer(service: &Service) -> SessionManagerLayer<Logins> {
+pub fn layer(site: &Site) -> SessionManagerLayer<Logins> {
+    let service = &site.service;
     SessionManagerLayer::new(Logins(service.clone()))
-        .with_name("tidemark_login")
+        .with_name(site.login_cookie())
         .with_same_site(SameSite::Lax)
         .with_secure(service.public_url().scheme() == "https")
         .with_expiry(Expiry::OnInactivity(LIFE))

@@ -1,24 +1,31 @@
 //! From a request to a rendered page: logins, guards, forms and the frame around every page.
 
+mod confirm;
 mod fields;
 mod logins;
+mod once;
 mod origin;
 mod problem;
 mod render;
+mod stale;
 mod visit;
 
 use axum::{
     Router,
     extract::{Request, State},
+    http::{HeaderMap, header},
     middleware,
     routing::post,
 };
+pub use confirm::Question;
 pub use fields::Fields;
 use leptos::prelude::*;
 pub use logins::{log_in, signed_in};
 pub use problem::{PageResult, Problem};
 pub use render::{local_path, see_other};
+pub use stale::OPENED_WITH;
 use tidemark_service::Service;
+use tower_sessions::cookie::Cookie;
 pub use visit::{Visit, segment};
 
 #[derive(Clone)]
@@ -28,13 +35,27 @@ pub struct Site {
     pub assets: &'static str,
 }
 
+impl Site {
+    fn login_cookie(&self) -> &'static str {
+        "tidemark_login"
+    }
+}
+
+fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
+    let mut cookies = Cookie::split_parse(headers.get(header::COOKIE)?.to_str().ok()?).flatten();
+    cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
+}
+
 pub fn router(site: Site) -> Router {
     // Rendering needs Leptos's executor. The only error is that it is set already.
     any_spawner::Executor::init_tokio().ok();
     crate::pages::routes()
         .route("/ui/{function}", post(server_function))
         .fallback(|| async { Problem::from(tidemark_service::Error::NotFound("page at this address".to_owned())) })
-        .layer(logins::layer(&site.service))
+        .layer(logins::layer(&site))
+        // Also inside `act_once`, which keeps whole pages.
+        .layer(middleware::from_fn_with_state(site.clone(), problem::render))
+        .layer(middleware::from_fn_with_state(site.clone(), once::act_once))
         .layer(middleware::from_fn_with_state(site.clone(), origin::refuse_other_sites))
         .layer(middleware::from_fn_with_state(site.clone(), problem::render))
         .with_state(site)

@@ -5,10 +5,12 @@ use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Redirect, Response},
 };
+use futures::StreamExt;
 use leptos::{nonce::use_nonce, prelude::*};
 use leptos_axum::ResponseOptions;
+use tidemark_service::Submission;
 
-use super::Site;
+use super::{Site, once::with_key};
 use crate::islands::Conveniences;
 
 impl Site {
@@ -29,9 +31,10 @@ impl Site {
             page,
             Request::default(),
             |view, scripts, _| {
-                Box::pin(
-                    async move { Box::pin(futures::StreamExt::chain(view.to_html_stream_in_order(), scripts())) as _ },
-                )
+                Box::pin(async move {
+                    let html: String = view.to_html_stream_in_order().collect().await;
+                    Box::pin(futures::stream::iter([with_key(&html, &Submission::new_key())]).chain(scripts())) as _
+                })
             },
         )
         .await

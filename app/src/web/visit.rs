@@ -11,9 +11,9 @@ use jiff::{Timestamp, tz::TimeZone};
 use leptos::prelude::*;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use tidemark_service::{Access, Error, Overdue, Service, store::Right};
-use tower_sessions::{Session, cookie::Cookie};
+use tower_sessions::Session;
 
-use super::{Fields, PageResult, Problem, Site, see_other, signed_in};
+use super::{Fields, PageResult, Problem, Site, cookie, once::SignedOut, see_other, signed_in};
 use crate::{
     islands::Pulse,
     ui::{
@@ -58,7 +58,7 @@ impl FromRequestParts<Site> for Visit {
             Ok(None) if parts.method == Method::GET => {
                 Err(see_other(&format!("/login?next={}", segment(&whole_address(parts)))))
             }
-            Ok(None) => Err(see_other("/login")),
+            Ok(None) => Err((axum::Extension(SignedOut), see_other("/login")).into_response()),
             Err(error) => Err(Problem::from(error).into_response()),
         }
     }
@@ -74,14 +74,13 @@ impl Visit {
         let Some(session) = parts.extensions.get::<Session>() else { return Ok(None) };
         let Some(actor) = signed_in(&site.service, session).await? else { return Ok(None) };
         let access = site.service.enter(&actor, environment).await?;
-        let cookies = parts.headers.get(header::COOKIE).and_then(|cookies| cookies.to_str().ok()).unwrap_or_default();
-        let notice = Cookie::split_parse(cookies).flatten().find(|cookie| cookie.name() == NOTICE_COOKIE);
+        let notice = cookie(&parts.headers, NOTICE_COOKIE);
         Ok(Some(Self(Arc::new(Facts {
             now: site.service.now(),
             zone: access.environment().zone(),
             address: (parts.method == Method::GET).then(|| whole_address(parts)),
             query: Fields::parse(parts.uri.query().unwrap_or_default().as_bytes()),
-            notice: notice.map(|cookie| percent_decode_str(cookie.value()).decode_utf8_lossy().into_owned()),
+            notice: notice.map(|notice| percent_decode_str(&notice).decode_utf8_lossy().into_owned()),
             site,
             access,
             params,
@@ -89,7 +88,12 @@ impl Visit {
     }
 
     pub async fn of_server_function(environment: &str) -> Option<Self> {
-        Self::enter(use_context()?, &use_context::<Parts>()?, environment, Vec::new()).await.ok()?
+        Self::try_of_server_function(environment).await.ok()?
+    }
+
+    /// None if nobody is signed in.
+    pub async fn try_of_server_function(environment: &str) -> Result<Option<Self>, Error> {
+        Self::enter(expect_context(), &expect_context::<Parts>(), environment, Vec::new()).await
     }
 
     /// For a page that must show what this same request has changed about the environment.
@@ -219,7 +223,7 @@ fn whole_address(parts: &Parts) -> String {
     parts.extensions.get::<OriginalUri>().map_or(&parts.uri, |original| &original.0).to_string()
 }
 
-fn set_notice(response: &mut Response, notice: &str, seconds: u32) {
+pub fn set_notice(response: &mut Response, notice: &str, seconds: u32) {
     let cookie = format!("{NOTICE_COOKIE}={}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax", segment(notice));
     if let Ok(cookie) = HeaderValue::from_str(&cookie) {
         response.headers_mut().append(header::SET_COOKIE, cookie);

@@ -24,6 +24,7 @@ mod monitors;
 mod pipelines;
 mod queries;
 mod runs;
+mod submissions;
 mod warehouses;
 mod workers;
 
@@ -46,6 +47,7 @@ pub use monitors::*;
 pub use pipelines::*;
 pub use queries::{QueryDraft, QueryInUse};
 pub use runs::*;
+pub use submissions::{Sent, Submission};
 use tidemark_connectors::messages::{Mailer, Sender};
 use tidemark_connectors::network::Network;
 /// The stored records, which are also what the service answers with.

@@ -99,6 +99,7 @@ impl Service {
         let now = self.now();
         let mut db = self.store.write().await?;
         db.delete_expired_credentials(now, now - ATTEMPT_WINDOW).await?;
+        db.forget_submissions(now, now - crate::submissions::ANSWER_KEPT).await?;
         db.delete_finished_messages_before(now - SignedDuration::from_hours(30 * 24)).await?;
         db.delete_lineage_runs_before(now - SignedDuration::from_hours(7 * 24)).await?;
         db.delete_replays_before(now - SignedDuration::from_hours(24)).await?;

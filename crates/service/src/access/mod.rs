@@ -13,7 +13,7 @@ mod tokens;
 pub use links::{INVITATION_DAYS, Invitation, NewLink, SHORT_LINK_HOURS};
 pub use passwords::SHORTEST_PASSWORD;
 pub use people::{Directory, Member};
-pub(crate) use secrets::new_secret;
+pub(crate) use secrets::{hash_of, new_secret};
 pub(crate) use sign_in::ATTEMPT_WINDOW;
 use tidemark_store::{Environment, EnvironmentId, PersonId, Right, Rights};
 
