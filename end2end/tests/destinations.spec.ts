@@ -100,7 +100,7 @@ test.describe("with loopback allowed", () => {
     await expect.poll(() => neighbour.received.map(({ path }) => path)).toEqual([SECRET_PATH]);
 
     await follow(link(page, "Edit"));
-    await page.locator("summary", { hasText: "Delete" }).click();
+    await follow(button(page, "Delete"));
     await follow(button(page, "Yes, delete"));
     await expect(page.getByText("Nobody is told yet")).toBeVisible();
   });

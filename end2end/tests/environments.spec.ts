@@ -10,6 +10,8 @@ import {
   segment,
   tableRow,
   test,
+  title,
+  visit,
 } from "../fixtures/index.ts";
 
 test("a new environment is apart from the first, and the switcher moves between them", async ({ api, signIn }) => {
@@ -45,9 +47,22 @@ test("a refused setting keeps what was typed, and a good one is saved", async ({
 
   await page.getByLabel("Time zone").fill("Europe/Berlin");
   await follow(button(page, "Save"));
+  await expect(page.locator("#confirmation")).toContainText("History older than 90 days is deleted for good.");
+  await follow(button(page, "Save anyway"));
   await expect(page).toHaveURL("/e/live/settings/environments");
   await expect(tableRow(page, "live")).toContainText(/Europe\/Berlin\s*High/);
   await expect(page.getByLabel("Days of history to keep")).toHaveValue("90");
   const api = await server.api("viewer", "live");
   expect(await api.monitor("volume")).toMatchObject({ sensitivity: "high" });
+});
+
+test("a renamed environment's old name keeps working in links and the API", async ({ api, signIn }) => {
+  const { url, headline } = await reportDrop(api);
+  const page = await signIn("admin", `${SETTINGS}/environments`);
+  await page.getByLabel("Name", { exact: true }).fill("live");
+  await follow(button(page, "Save"));
+
+  await visit(page, url);
+  await expect(title(page)).toHaveText(headline);
+  expect(await api.anomalies()).toMatchObject([{ url: url.replace("/production/", "/live/") }]);
 });

@@ -57,6 +57,7 @@ test("the backtest redraws before anything is saved", async ({ api, signIn }) =>
   expect(await api.monitor("volume")).toMatchObject({ sensitivity: "medium" });
 
   await follow(button(page, "Save"));
+  await follow(button(page, "Save anyway"));
   await expect(notice(page)).toHaveText("Saved.");
   expect(await api.monitor("volume")).toMatchObject({ sensitivity: "low" });
 });

@@ -133,7 +133,8 @@ test("an HTTP call runs until it is removed, and then the anomaly says so", asyn
   await follow(link(page, "Reload"));
   await follow(link(page, "Edit"));
   expect(await page.content()).not.toContain("the-loaders-token");
-  await page.locator("summary", { hasText: "Remove" }).click();
+  await follow(button(page, "Remove"));
+  await expect(page.locator("#confirmation")).toContainText("These monitors will start nothing: Volume.");
   await follow(button(page, "Yes, remove"));
 
   await visit(page, (await reportDrop(api)).url);

@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub fn routes() -> Router<Site> {
-    Router::new().route(Section::Account.path(), get(page).post(change_password))
+    Router::new().route("/account", get(page).post(change_password))
 }
 
 async fn page(visit: Visit) -> PageResult {

@@ -141,14 +141,15 @@ pub fn fixed_email_field(email: &str) -> AnyView {
 }
 
 async fn join_page(site: &Site, secret: String, form: Fields) -> PageResult {
-    let invitation = site.service.open_link(&secret).await?;
+    let invitations = site.service.open_link(&secret).await?;
     let status = form.status();
     let content = move || {
-        let (welcome, email) = match invitation {
-            Some(Invitation { email, environment, role, invited_by, .. }) => {
-                let invited = invited_by.map_or("You are invited".to_owned(), |by| format!("{by} invited you"));
-                (format!("{invited} to {environment}, with the role {role}."), fixed_email_field(&email))
-            }
+        let welcome = |Invitation { environment, role, invited_by, .. }: &Invitation| {
+            let invited = invited_by.as_ref().map_or("You are invited".to_owned(), |by| format!("{by} invited you"));
+            format!("{invited} to {environment}, with the role {role}.")
+        };
+        let (welcome, email) = match invitations.first() {
+            Some(first) => (Vec::from_iter(invitations.iter().map(welcome)).join(" "), fixed_email_field(&first.email)),
             None => (
                 "Make the first account. It is an admin, and can invite the rest of the team.".to_owned(),
                 form.field("email", "Email").autocomplete("username").required().input("email"),

@@ -115,6 +115,13 @@ pub fn action_form(visit: &Visit, right: Right, action: String, buttons: impl In
     .into_any()
 }
 
+/// Its handler asks first.
+pub fn delete_button(visit: &Visit, right: Right, label: &'static str, action: String) -> AnyView {
+    let lack = visit.lacks(right);
+    view! { <form method="post" action=action><button class="danger" disabled=lack.is_some() title=lack>{label}</button></form> }
+        .into_any()
+}
+
 /// A link that looks like a button, and is a disabled one without the right.
 pub fn link_button(visit: &Visit, right: Right, href: String, label: &'static str, primary: bool) -> AnyView {
     match visit.lacks(right) {

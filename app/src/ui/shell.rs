@@ -73,7 +73,7 @@ pub fn shell(
             <main id="content" tabindex="-1" data-address=visit.address()>{out_of_touch(visit)} {content}</main>
         </div>
         <div id="notices" role="status">
-            {notice.map(|notice| view! { <p class="notice">{notice}</p> })}
+            {notice.filter(|notice| !notice.is_empty()).map(|notice| view! { <p class="notice">{notice}</p> })}
             {answers_a_form.then(|| view! { <div class="shield"></div> })}
         </div>
     }

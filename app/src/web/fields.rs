@@ -128,7 +128,7 @@ impl Fields {
 
     pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>, Error> {
         let refuse = |text: &str| Error::invalid(name, format!("“{text}” is not a number that fits here."));
-        self.given(name).map(|text| text.trim().parse().map_err(|_| refuse(text))).transpose()
+        self.given(name).map(|text| ungrouped(text.trim()).parse().map_err(|_| refuse(text))).transpose()
     }
 
     /// Keeps the error to show with the form, if typing something else can mend it.
@@ -163,5 +163,33 @@ impl Fields {
     pub fn general_error(&self) -> Option<String> {
         let refusal = self.refusal.as_ref()?;
         (!refusal.field.as_ref().is_some_and(|field| self.has(field))).then(|| refusal.cause.clone())
+    }
+}
+
+/// Takes the commas or spaces out of "1,000.5". Those in "1,5" and "0,500" may be decimal marks, so they stay.
+fn ungrouped(number: &str) -> String {
+    let (whole, fraction) = number.split_at(number.find('.').unwrap_or(number.len()));
+    let groups: Vec<_> = whole.split([',', ' ', '\u{a0}', '\u{202f}']).collect();
+    let first = groups[0].trim_start_matches(['-', '+']);
+    let in_threes = (1..=3).contains(&first.len()) && groups[1..].iter().all(|group| group.len() == 3);
+    if in_threes && !first.starts_with('0') { groups.concat() + fraction } else { number.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Fields;
+
+    fn read(text: &str) -> Option<f64> {
+        Fields::default().with("n", text).number("n").ok().flatten()
+    }
+
+    #[test]
+    fn a_number_may_be_grouped_in_threes() {
+        assert_eq!(["1,000", " -12,345.5", "1 000 000", "0.5"].map(read), [1e3, -12_345.5, 1e6, 0.5].map(Some));
+    }
+
+    #[test]
+    fn a_comma_that_may_be_a_decimal_mark_is_refused() {
+        assert_eq!(["1,5", "0,500", "1,0000", "1234,567", ",000", "1.000,5"].map(read), [None; 6]);
     }
 }

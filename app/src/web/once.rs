@@ -14,7 +14,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use tidemark_service::{Error, Sent, Submission};
 
-use super::{Fields, PageResult, Problem, Site, cookie, visit::set_notice};
+use super::{
+    Fields, PageResult, Problem, Site, cookie,
+    visit::{has_notice, set_notice},
+};
 use crate::{islands::FORM_KEY, pages::sign_in};
 
 /// A later repeat is no double click, and its sender is told that it did nothing.
@@ -71,10 +74,14 @@ pub async fn act_once(State(site): State<Site>, request: Request, next: Next) ->
             return repeat(&site, answer, &login);
         }
         let response = tokio::spawn(next.run(request)).await;
-        let response = response.unwrap_or_else(|panic| Problem::from(internal(panic)).into_response());
+        let mut response = response.unwrap_or_else(|panic| Problem::from(internal(panic)).into_response());
         if response.extensions().get::<SignedOut>().is_some() {
             site.service.answer_submission(&submission, "", Some(SignedDuration::ZERO)).await?;
             return sign_in::holding(&site, &address, &fields).await;
+        }
+        if response.status() == StatusCode::SEE_OTHER && !has_notice(&response) {
+            // Even an empty one shields the next page from a second click.
+            set_notice(&mut response, "", 30);
         }
         let answer = Answer::of(&site, response, login).await?;
         let retry_after = (answer.status >= 400).then_some(REFUSAL_STANDS);

@@ -223,6 +223,11 @@ fn whole_address(parts: &Parts) -> String {
     parts.extensions.get::<OriginalUri>().map_or(&parts.uri, |original| &original.0).to_string()
 }
 
+pub fn has_notice(response: &Response) -> bool {
+    let mut cookies = response.headers().get_all(header::SET_COOKIE).iter();
+    cookies.any(|cookie| cookie.as_bytes().starts_with(NOTICE_COOKIE.as_bytes()))
+}
+
 pub fn set_notice(response: &mut Response, notice: &str, seconds: u32) {
     let cookie = format!("{NOTICE_COOKIE}={}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax", segment(notice));
     if let Ok(cookie) = HeaderValue::from_str(&cookie) {

@@ -66,6 +66,7 @@ impl EnvironmentSettings {
 
 async fn add_with_built_ins(db: &mut Db, environment: &Environment) -> Result<EnvironmentId> {
     let id = db.add_environment(environment).await.map_err(Error::taken("name", NAME_TAKEN))?;
+    db.delete_former_name(&environment.name).await?;
     for built_in in &BUILT_INS {
         db.add_monitor(&Monitor::new(id, built_in.kind, built_in.kind.as_str(), built_in.name)).await?;
     }
@@ -91,6 +92,7 @@ impl Service {
         access.require_organization()?;
         let mut environment = settings.checked()?;
         let mut db = self.store.write().await?;
+        let former_owner = db.environment_once_named(&environment.name).await?;
         environment.id = add_with_built_ins(&mut db, &environment).await?;
         if let Some(person_id) = access.actor().person() {
             let first = db.grants(person_id).await?.into_iter().min_by_key(|(environment, ..)| *environment);
@@ -100,10 +102,13 @@ impl Service {
         self.audit_organization(&mut db, access.actor().name(), "Created an environment", environment.name.clone())
             .await?;
         db.commit().await?;
-        self.deploy_commands_in(&environment).await?;
+        for each in former_owner.iter().chain([&environment]) {
+            self.deploy_commands_in(each).await?;
+        }
         Ok(environment)
     }
 
+    /// After a rename the old name still leads here, until another environment takes it.
     pub async fn update_environment(&self, access: &Access, settings: EnvironmentSettings) -> Result<Environment> {
         let id = access.require(Right::Manage)?;
         let new = settings.checked()?;
@@ -111,6 +116,8 @@ impl Service {
         let mut environment = ledger.environment.clone();
         if new.name != environment.name {
             access.require_organization()?;
+            ledger.db.delete_former_name(&new.name).await?;
+            ledger.db.add_former_name(id, &environment.name).await?;
         }
         let mut changes = Changes::default();
         changes.set("name", &mut environment.name, Some(new.name), String::clone);

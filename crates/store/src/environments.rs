@@ -33,6 +33,24 @@ impl Db {
         self.find("environments", "WHERE id = $1", params![id]).await
     }
 
+    pub async fn environment_once_named(&mut self, name: &str) -> Result<Option<Environment>> {
+        let rest = "WHERE id = (SELECT environment_id FROM former_environment_names WHERE name = $1)";
+        self.find("environments", rest, params![name]).await
+    }
+
+    pub async fn former_names(&mut self, id: EnvironmentId) -> Result<Vec<String>> {
+        self.all("SELECT name FROM former_environment_names WHERE environment_id = $1 ORDER BY name", params![id]).await
+    }
+
+    pub async fn add_former_name(&mut self, id: EnvironmentId, name: &str) -> Result<()> {
+        self.execute("INSERT INTO former_environment_names (name, environment_id) VALUES ($1, $2)", params![name, id])
+            .await
+    }
+
+    pub async fn delete_former_name(&mut self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM former_environment_names WHERE name = $1", params![name]).await
+    }
+
     pub async fn add_environment(&mut self, environment: &Environment) -> Result<EnvironmentId> {
         self.insert("environments", environment).await
     }

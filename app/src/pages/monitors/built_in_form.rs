@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use tidemark_core::Sensitivity;
-use tidemark_service::{Error, MonitorPatch, OverrideSettings, store::Right};
+use tidemark_service::{Change, Error, MonitorPatch, OverrideSettings, store::Right};
 
 use super::{
     backtest::FORM,
@@ -22,7 +22,8 @@ pub fn stored(subject: &Subject) -> Fields {
     };
     let form = Fields::default().with_some("enabled", enabled).with_some("sensitivity", sensitivity);
     let own = if connection.is_some() { &overridden.destinations } else { &status.monitor.destinations };
-    Responses::with_destinations(form, own.as_deref())
+    let form = Responses::with_destinations(form, own.as_deref());
+    if connection.is_some() { form } else { subject.responses.with_pipeline(form, &status.monitor) }
 }
 
 pub fn inherited_sensitivity(visit: &Visit, subject: &Subject) -> Sensitivity {
@@ -65,26 +66,34 @@ pub fn view(visit: &Visit, subject: &Subject, form: &Fields) -> AnyView {
             {connection.as_ref().map(|_| view! { <button name="intent" value="reset">"Reset to inherited"</button> })}
         </div>
     };
-    form.form(FORM, subject.path(visit, None), visit.lacks(Right::EditMonitors), controls)
+    form.form(FORM, subject.path(visit, connection.as_deref()), visit.lacks(Right::EditMonitors), controls)
 }
 
-pub async fn save(visit: Visit, form: Fields) -> PageResult {
+pub async fn save(visit: Visit, mut form: Fields) -> PageResult {
     let subject = Subject::load(&visit, visit.param("slug"), form.given("connection")).await?;
     if form.get("intent") == "preview" {
         return show(&visit, subject, form).await;
     }
-    match apply(&visit, &subject, &form).await {
+    match apply(&visit, &subject, &mut form).await {
         Ok(()) => visit.done(&subject.path(&visit, subject.connection.as_deref()), response::saved_notice(&form)),
         Err(error) => show(&visit, subject, form.refused(response::by_field(error))?).await,
     }
 }
 
-async fn apply(visit: &Visit, subject: &Subject, form: &Fields) -> Result<(), Error> {
+async fn apply(visit: &Visit, subject: &Subject, form: &mut Fields) -> Result<(), Error> {
     let (service, access, slug) = (visit.service(), visit.access(), &subject.status.monitor.slug);
-    let (enabled, sensitivity) = (form.optional("enabled")?, form.optional("sensitivity")?);
+    access.require(Right::EditMonitors)?;
+    form.catch_up(&stored(subject))?;
+    let connection = subject.connection.as_deref();
+    let resets = connection.is_some() && form.get("intent") == "reset";
+    let (enabled, sensitivity) =
+        if resets { (None, None) } else { (form.optional("enabled")?, form.optional("sensitivity")?) };
     let (destinations, then_start) = (response::destinations(form)?, response::pipeline(form)?);
+    let changes =
+        [Change::Switch { slug, connection, enabled }, Change::Sensitivity { slug, connection, level: sensitivity }];
+    form.confirm(service.consequences(access, &changes).await?)?;
     match &subject.connection {
-        Some(connection) if form.get("intent") == "reset" => {
+        Some(connection) if resets => {
             service.override_monitor(access, slug, connection, OverrideSettings::default()).await
         }
         Some(connection) => {

@@ -2,14 +2,14 @@
 
 use leptos::prelude::*;
 use tidemark_service::{
-    CallSettings, Error, HTTP_METHODS,
+    CallSettings, Change, Error, HTTP_METHODS,
     store::{Pipeline, PipelineId, Right},
 };
 
-use super::{confirmed, pipeline_path};
+use super::pipeline_path;
 use crate::{
-    ui::{card, choice, page_header, shell::Section},
-    web::{Fields, PageResult, Visit},
+    ui::{card, choice, delete_button, page_header, shell::Section},
+    web::{Fields, PageResult, Question, Visit},
 };
 
 const EXAMPLE_BODY: &str = r#"{
@@ -52,13 +52,16 @@ pub async fn stored(visit: Visit) -> PageResult {
     show(&visit, fields(visit.service().call_settings(visit.access(), id).await?), Some(id)).await
 }
 
-pub async fn take(visit: Visit, form: Fields) -> PageResult {
+pub async fn take(visit: Visit, mut form: Fields) -> PageResult {
     let (service, access) = (visit.service(), visit.access());
     access.require(Right::Manage)?;
     let id = if visit.param("id").is_empty() { None } else { Some(visit.id()?) };
     let saved = async {
         match id {
-            Some(id) => service.update_call(access, id, settings(&form)?).await.map(|()| id),
+            Some(id) => {
+                form.catch_up(&fields(service.call_settings(access, id).await?))?;
+                service.update_call(access, id, settings(&form)?).await.map(|()| id)
+            }
             None => service.create_call(access, settings(&form)?).await,
         }
     };
@@ -68,8 +71,17 @@ pub async fn take(visit: Visit, form: Fields) -> PageResult {
     }
 }
 
-pub async fn remove(visit: Visit) -> PageResult {
-    visit.service().remove_call(visit.access(), visit.id()?).await?;
+pub async fn remove(visit: Visit, form: Fields) -> PageResult {
+    let (service, access, id) = (visit.service(), visit.access(), visit.id()?);
+    let title = format!("Remove {}?", service.call_settings(access, id).await?.name);
+    let mut consequences = service.consequences(access, &[Change::RemovePipeline(id)]).await?;
+    consequences.push("Tidemark forgets the call. Its runs are kept.".to_owned());
+    let back = pipeline_path(&visit, id);
+    let question = Question { section: Section::Pipelines, title, yes: "Yes, remove", consequences, back };
+    if let Some(page) = visit.ask_first(&form, question).await {
+        return page;
+    }
+    service.remove_call(access, id).await?;
     visit.done(&visit.path(Section::Pipelines.path()), "Removed.")
 }
 
@@ -77,8 +89,7 @@ async fn show(visit: &Visit, form: Fields, id: Option<PipelineId>) -> PageResult
     let title = if id.is_some() { "Edit an HTTP call" } else { "Add an HTTP call" };
     let content = move |visit: &Visit, form: &Fields| {
         let path = id.map(|id| pipeline_path(visit, id));
-        let consequence = "Tidemark forgets the call, and monitors can no longer start it. Its runs are kept.";
-        let remove = path.as_ref().map(|path| confirmed("Remove", consequence, format!("{path}/remove")));
+        let remove = path.as_ref().map(|path| delete_button(visit, Right::Manage, "Remove", format!("{path}/remove")));
         let action = path.map_or_else(|| visit.path("/pipelines/new"), |path| format!("{path}/edit"));
         view! {
             {page_header(Some(("Pipelines", visit.path(Section::Pipelines.path()))), title, remove)}

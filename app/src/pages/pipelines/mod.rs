@@ -104,14 +104,3 @@ fn start_button(visit: &Visit, pipeline: &Pipeline, label: &'static str, class: 
     }
     .into_any()
 }
-
-/// A button that asks once more, without a script.
-pub fn confirmed(label: &'static str, consequence: &'static str, action: String) -> AnyView {
-    let choices = view! {
-        <form class="confirm" method="post" action=action>
-            <p>{consequence}</p>
-            <button class="danger">{format!("Yes, {}", label.to_lowercase())}</button>
-        </form>
-    };
-    crate::ui::menu(label.into_any(), choices.into_any())
-}

@@ -1,12 +1,9 @@
 use leptos::prelude::*;
 use tidemark_service::{Error, OrchestratorInUse, OrchestratorSettings, PASSWORD_MASK, Password, Tool, store::Right};
 
-use super::{
-    confirmed,
-    orchestrators::{PATH, found, orchestrator_path, read_words},
-};
+use super::orchestrators::{PATH, found, orchestrator_path, read_words};
 use crate::{
-    ui::{Icon, Tone, banner, card, choice, hidden, page_header, shell::Section},
+    ui::{Icon, Tone, banner, card, choice, delete_button, hidden, page_header, shell::Section},
     web::{Fields, PageResult, Visit},
 };
 
@@ -19,10 +16,13 @@ pub async fn blank(visit: Visit) -> PageResult {
 
 pub async fn stored(visit: Visit) -> PageResult {
     let stored = visit.service().orchestrator(visit.access(), visit.id()?).await?;
-    let OrchestratorInUse { orchestrator, tool, .. } = &stored;
+    show(&visit, fields(&stored), Some(stored), None).await
+}
+
+fn fields(OrchestratorInUse { orchestrator, tool, .. }: &OrchestratorInUse) -> Fields {
     let form = Fields::default().with("name", &orchestrator.name).with("tool", tool).with("url", &orchestrator.url);
     let form = form.with_some("reads_syncs", orchestrator.reads_syncs.then_some(true));
-    show(&visit, form.with_some("user", orchestrator.user_name.as_ref()), Some(stored), None).await
+    form.with_some("user", orchestrator.user_name.as_ref())
 }
 
 fn settings(form: &Fields) -> Result<OrchestratorSettings, Error> {
@@ -42,7 +42,7 @@ fn settings(form: &Fields) -> Result<OrchestratorSettings, Error> {
     })
 }
 
-pub async fn take(visit: Visit, form: Fields) -> PageResult {
+pub async fn take(visit: Visit, mut form: Fields) -> PageResult {
     let (service, access) = (visit.service(), visit.access());
     access.require(Right::Manage)?;
     let stored = match visit.param("id") {
@@ -50,6 +50,9 @@ pub async fn take(visit: Visit, form: Fields) -> PageResult {
         _ => Some(service.orchestrator(access, visit.id()?).await?),
     };
     let id = stored.as_ref().map(|stored| stored.orchestrator.id);
+    if let Some(Err(error)) = stored.as_ref().map(|stored| form.catch_up(&fields(stored))) {
+        return show(&visit, form.refused(error)?, stored, None).await;
+    }
     if form.get("step") == "test" {
         let tested = async { service.test_orchestrator(access, id, settings(&form)?).await };
         return match tested.await {
@@ -85,8 +88,7 @@ async fn show(visit: &Visit, form: Fields, stored: Option<OrchestratorInUse>, te
     let heading = title.clone();
     let content = move |visit: &Visit, form: &Fields| {
         let path = stored.as_ref().map(|stored| orchestrator_path(visit, stored.orchestrator.id));
-        let consequence = "Monitors can no longer start its pipelines. Nothing changes in the orchestrator itself.";
-        let delete = path.as_ref().map(|path| confirmed("Delete", consequence, format!("{path}/delete")));
+        let delete = path.as_ref().map(|path| delete_button(visit, Right::Manage, "Delete", format!("{path}/delete")));
         let action = path.unwrap_or_else(|| visit.path("/orchestrators/new"));
         view! {
             {page_header(Some(("Orchestrators", visit.path(PATH))), &heading, delete)}

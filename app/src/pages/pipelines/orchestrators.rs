@@ -1,14 +1,14 @@
 use leptos::prelude::*;
 use tidemark_core::words;
 use tidemark_service::{
-    OrchestratorInUse,
+    Change, OrchestratorInUse,
     store::{OrchestratorId, Right},
 };
 
 use super::header;
 use crate::{
     ui::{Icon, Tone, action_form, badge, empty, link, missing_right, relative, shell::Section, table},
-    web::{PageResult, Visit},
+    web::{Fields, PageResult, Question, Visit},
 };
 
 pub const PATH: &str = "/orchestrators";
@@ -81,7 +81,16 @@ pub async fn refresh(visit: Visit) -> PageResult {
     visit.done(&visit.path(PATH), &read_words(&read))
 }
 
-pub async fn delete(visit: Visit) -> PageResult {
-    visit.service().delete_orchestrator(visit.access(), visit.id()?).await?;
+pub async fn delete(visit: Visit, form: Fields) -> PageResult {
+    let (service, access, id) = (visit.service(), visit.access(), visit.id()?);
+    let title = format!("Delete {}?", service.orchestrator(access, id).await?.orchestrator.name);
+    let mut consequences = service.consequences(access, &[Change::DeleteOrchestrator(id)]).await?;
+    consequences.push("Tidemark cannot start its pipelines any more. Nothing changes in the orchestrator.".to_owned());
+    let back = orchestrator_path(&visit, id);
+    let question = Question { section: Section::Pipelines, title, yes: "Yes, delete", consequences, back };
+    if let Some(page) = visit.ask_first(&form, question).await {
+        return page;
+    }
+    service.delete_orchestrator(access, id).await?;
     visit.done(&visit.path(PATH), "Deleted.")
 }

@@ -18,13 +18,25 @@ pub fn routes() -> Router<Site> {
     Router::new().route(PATH, get(|visit: Visit| async move { show(&visit, None).await }).post(save))
 }
 
-async fn save(visit: Visit, form: Fields) -> PageResult {
+async fn save(visit: Visit, mut form: Fields) -> PageResult {
     visit.access().require_organization()?;
-    let saved = async { visit.service().set_budget(visit.access(), form.number("budget")?).await };
+    let credits = visit.service().credits(visit.access(), None).await?;
+    let saved = async {
+        form.catch_up(&stored(&credits))?;
+        let budget = form.number("budget")?;
+        let is_spent = |budget: Option<i64>| budget.is_some_and(|budget| (0..=credits.spent).contains(&budget));
+        let stops = "This month has spent that much already, so custom monitors pause and starts are refused.";
+        form.confirm(Vec::from_iter((is_spent(budget) && !is_spent(credits.budget)).then(|| stops.to_owned())))?;
+        visit.service().set_budget(visit.access(), budget).await
+    };
     match saved.await {
         Ok(()) => visit.done(&visit.path(PATH), "Saved the budget."),
         Err(error) => show(&visit, Some(form.refused(error)?)).await,
     }
+}
+
+fn stored(credits: &Credits) -> Fields {
+    Fields::default().with_some("budget", credits.budget)
 }
 
 fn figure(credits: i64) -> String {
@@ -37,7 +49,7 @@ fn month_name(month: &str) -> String {
 
 async fn show(visit: &Visit, refused: Option<Fields>) -> PageResult {
     let credits = visit.service().credits(visit.access(), visit.query().given("month")).await?;
-    let form = refused.unwrap_or_else(|| Fields::default().with_some("budget", credits.budget));
+    let form = refused.unwrap_or_else(|| stored(&credits));
     let content = move |visit: &Visit, form: &Fields| {
         let (pipelines, monitors): (Vec<_>, Vec<_>) =
             credits.uses.iter().partition(|usage| matches!(usage.by, UsedBy::Pipeline(_)));

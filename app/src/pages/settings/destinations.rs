@@ -6,18 +6,17 @@ use axum::{
 };
 use leptos::prelude::*;
 use tidemark_service::{
-    DestinationHealth, DestinationInput, Error,
+    Change, DestinationHealth, DestinationInput, Error,
     store::{Destination, DestinationId, DestinationKind, MessageStatus, Right, WebhookFormat},
 };
 
 use super::header;
 use crate::{
-    pages::pipelines::confirmed,
     ui::{
-        Choice, Icon, Tone, action_form, badge, banner, card, choice, copyable, empty, hidden, link_button,
-        page_header, relative, shell::Section, table,
+        Choice, Icon, Tone, action_form, badge, banner, card, choice, copyable, delete_button, empty, hidden,
+        link_button, page_header, relative, shell::Section, table,
     },
-    web::{Fields, PageResult, Site, Visit},
+    web::{Fields, PageResult, Question, Site, Visit},
 };
 
 const PATH: &str = "/settings/destinations";
@@ -160,8 +159,16 @@ fn row(visit: &Visit, DestinationHealth { destination, last_tried, pending }: &D
     .into_any()
 }
 
+/// Without those that have been deleted.
+fn stored_defaults(visit: &Visit, destinations: &[Destination]) -> Fields {
+    let mut defaults = visit.access().environment().destinations.clone();
+    defaults.retain(|id| destinations.iter().any(|each| each.id == *id));
+    // It is never empty, so that a form that was opened with no default says so.
+    with_ticks(Fields::default().with("defaults", ""), &defaults)
+}
+
 fn defaults_card(visit: &Visit, destinations: &[Destination]) -> AnyView {
-    let form = with_ticks(Fields::default(), &visit.access().environment().destinations);
+    let form = stored_defaults(visit, destinations);
     let controls = view! {
         <p class="muted">"Every monitor tells these, unless it has a list of its own."</p>
         {ticks(&form, destinations)}
@@ -184,17 +191,23 @@ fn input(form: &Fields) -> Result<DestinationInput, Error> {
 
 async fn add(visit: Visit, form: Fields) -> PageResult {
     let (service, access) = (visit.service(), visit.access());
+    let known = service.destinations(access).await?;
     let (id, mut secrets) = match service.add_destination(access, input(&form)?).await {
         Ok(added) => added,
         Err(error) => return show(&visit, form.refused(error)?, None).await,
     };
     let mut visit = visit.clone();
-    if form.has("default") {
+    let becomes_default = form.has("default") && !access.environment().destinations.contains(&id);
+    if becomes_default {
         let known = service.destinations(access).await?.into_iter().map(|each| each.id);
         let defaults: Vec<_> =
             known.filter(|each| *each == id || access.environment().destinations.contains(each)).collect();
         service.set_default_destinations(access, ticked(&with_ticks(Fields::default(), &defaults))).await?;
         visit = visit.afresh().await?;
+    }
+    if let Some(same) = known.iter().find(|each| each.id == id) {
+        let outcome = if becomes_default { "It is a default now." } else { "Nothing was changed." };
+        return visit.done(&visit.path(PATH), &format!("It exists already, as {}. {outcome}", same.label()));
     }
     match secrets.pop() {
         Some(new) => show(&visit, Fields::default().with("kind", DestinationKind::Slack), Some(new.secret)).await,
@@ -202,20 +215,34 @@ async fn add(visit: Visit, form: Fields) -> PageResult {
     }
 }
 
-async fn save_defaults(visit: Visit, form: Fields) -> PageResult {
-    visit.service().set_default_destinations(visit.access(), ticked(&form)).await?;
+async fn save_defaults(visit: Visit, mut form: Fields) -> PageResult {
+    let (service, access) = (visit.service(), visit.access());
+    access.require(Right::Manage)?;
+    form.catch_up(&stored_defaults(&visit, &service.destinations(access).await?))?;
+    let ids: Vec<_> = ticked(&form).iter().filter_map(|each| each.id).collect();
+    let question = Question {
+        section: Section::Settings,
+        title: "Have no default destination?".to_owned(),
+        yes: "Save anyway",
+        consequences: service.consequences(access, &[Change::DefaultDestinations(&ids)]).await?,
+        back: visit.path(PATH),
+    };
+    if let Some(page) = visit.ask_first(&form, question).await {
+        return page;
+    }
+    service.set_default_destinations(access, ticked(&form)).await?;
     visit.done(&visit.path(PATH), "Saved.")
 }
 
-async fn edit(visit: Visit) -> PageResult {
+async fn stored(visit: &Visit) -> Result<Fields, Error> {
     let Destination { kind, name, address, format, .. } =
         visit.service().destination(visit.access(), visit.id()?).await?;
     let field = if kind == DestinationKind::Email { "addresses" } else { "url" };
-    edit_page(
-        &visit,
-        Fields::default().with("kind", kind).with_some("name", name).with(field, address).with("format", format),
-    )
-    .await
+    Ok(Fields::default().with("kind", kind).with_some("name", name).with(field, address).with("format", format))
+}
+
+async fn edit(visit: Visit) -> PageResult {
+    edit_page(&visit, stored(&visit).await?).await
 }
 
 async fn edit_page(visit: &Visit, form: Fields) -> PageResult {
@@ -228,9 +255,7 @@ async fn edit_page(visit: &Visit, form: Fields) -> PageResult {
             {is_webhook.then(|| form.field("new_secret", "Make a new signing secret").hint("The old one stops working at once.").checkbox())}
             <div class="row"><button class="primary">"Save"</button></div>
         };
-        let consequence = "No monitor tells it any more, and messages that wait for it are dropped.";
-        let delete =
-            visit.access().can(Right::Manage).then(|| confirmed("Delete", consequence, format!("{path}/delete")));
+        let delete = delete_button(visit, Right::Manage, "Delete", format!("{path}/delete"));
         view! {
             {page_header(Some(("Destinations", visit.path(PATH))), "Edit destination", delete)}
             <div class="columns even"><div class="card padded">{form.form("destination", path.clone(), visit.lacks(Right::Manage), controls)}</div></div>
@@ -240,8 +265,12 @@ async fn edit_page(visit: &Visit, form: Fields) -> PageResult {
     visit.form_page(Section::Settings, "Edit destination", form, content).await
 }
 
-async fn save(visit: Visit, form: Fields) -> PageResult {
-    match visit.service().update_destination(visit.access(), visit.id()?, input(&form)?, form.has("new_secret")).await {
+async fn save(visit: Visit, mut form: Fields) -> PageResult {
+    let saved = async {
+        form.catch_up(&stored(&visit).await?)?;
+        visit.service().update_destination(visit.access(), visit.id()?, input(&form)?, form.has("new_secret")).await
+    };
+    match saved.await {
         Ok(None) => visit.done(&visit.path(PATH), "Saved."),
         Ok(secret) => show(&visit, Fields::default().with("kind", DestinationKind::Slack), secret).await,
         Err(error) => edit_page(&visit, form.refused(error)?).await,
@@ -253,7 +282,21 @@ async fn test(visit: Visit) -> PageResult {
     visit.done(&visit.path(PATH), "The test was delivered.")
 }
 
-async fn delete(visit: Visit) -> PageResult {
-    visit.service().delete_destination(visit.access(), visit.id()?).await?;
+async fn delete(visit: Visit, form: Fields) -> PageResult {
+    let (service, access, id) = (visit.service(), visit.access(), visit.id()?);
+    access.require(Right::Manage)?;
+    let mut consequences = service.consequences(access, &[Change::DeleteDestination(id)]).await?;
+    consequences.push("It is told nothing more, and messages that wait for it are dropped.".to_owned());
+    let question = Question {
+        section: Section::Settings,
+        title: format!("Delete {}?", service.destination(access, id).await?.label()),
+        yes: "Yes, delete",
+        consequences,
+        back: visit.path(&format!("{PATH}/{id}")),
+    };
+    if let Some(page) = visit.ask_first(&form, question).await {
+        return page;
+    }
+    service.delete_destination(access, id).await?;
     visit.done(&visit.path(PATH), "Deleted.")
 }

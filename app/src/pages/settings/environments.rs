@@ -4,7 +4,7 @@ use axum::{
 };
 use leptos::prelude::*;
 use tidemark_core::Sensitivity;
-use tidemark_service::{Access, EnvironmentSettings, Error, store::Right};
+use tidemark_service::{Access, Change, EnvironmentSettings, Error, store::Right};
 
 use super::header;
 use crate::{
@@ -31,6 +31,12 @@ fn path_of(environment: &str) -> String {
     format!("/e/{environment}{}", Section::Settings.path())
 }
 
+fn stored(visit: &Visit) -> Fields {
+    let current = visit.access().environment();
+    let named = Fields::default().with("name", &current.name).with("time_zone", &current.time_zone);
+    named.with("sensitivity", current.sensitivity).with_some("retention_days", current.retention_days)
+}
+
 async fn page(visit: Visit) -> PageResult {
     show(&visit, Forms::default()).await
 }
@@ -39,10 +45,7 @@ async fn show(visit: &Visit, Forms { edit, create, delete }: Forms) -> PageResul
     visit.access().require(Right::View)?;
     let all = visit.service().accesses(visit.access().actor()).await?;
     let current = visit.access().environment();
-    let edit = edit.unwrap_or_else(|| {
-        let named = Fields::default().with("name", &current.name).with("time_zone", &current.time_zone);
-        named.with("sensitivity", current.sensitivity).with_some("retention_days", current.retention_days)
-    });
+    let edit = edit.unwrap_or_else(|| stored(visit));
     let posted = [&edit, &create, &delete].into_iter().max_by_key(|form| form.status()).cloned().unwrap_or_default();
     let deletable =
         visit.access().manages_organization() && all.first().is_some_and(|first| first.environment().id != current.id);
@@ -70,8 +73,12 @@ fn edit_form(visit: &Visit, form: &Fields) -> AnyView {
         "Leave it empty to keep everything. At least {} days, so no baseline is cut.",
         EnvironmentSettings::SHORTEST_RETENTION
     );
+    let name = match visit.lacks_organization().filter(|_| visit.access().can(Right::Manage)) {
+        Some(lack) => form.field("name", "Name").fixed().hint(lack),
+        None => form.field("name", "Name").required().hint("After a rename, links and loaders can keep the old name."),
+    };
     let controls = view! {
-        {form.field("name", "Name").required().hint("It is part of the API's address, so a new name must go to your loaders too.").text()}
+        {name.text()}
         {form.field("time_zone", "Time zone").required().hint("Decides which weekday and time of day a sync counts as.").suggesting(zones)}
         {form.field("sensitivity", "Default sensitivity").hint("For monitors that do not set their own.").segments(levels)}
         {form.field("retention_days", "Days of history to keep").placeholder("For ever").hint(retention).text()}
@@ -123,18 +130,39 @@ fn settings(form: &Fields) -> Result<EnvironmentSettings, Error> {
     })
 }
 
-async fn save(visit: Visit, form: Fields) -> PageResult {
-    let saved = async { visit.service().update_environment(visit.access(), settings(&form)?).await };
+async fn save(visit: Visit, mut form: Fields) -> PageResult {
+    let (service, access) = (visit.service(), visit.access());
+    access.require(Right::Manage)?;
+    let saved = async {
+        form.catch_up(&stored(&visit))?;
+        let settings = settings(&form)?;
+        let changes = [
+            Change::TakeName { name: &settings.name, is_new: false },
+            Change::DefaultSensitivity(settings.sensitivity),
+        ];
+        let mut consequences = service.consequences(access, &changes).await?;
+        let kept = access.environment().retention_days.unwrap_or(i64::MAX);
+        let shorter =
+            settings.retention_days.filter(|days| (EnvironmentSettings::SHORTEST_RETENTION..kept).contains(days));
+        consequences.extend(shorter.map(|days| format!("History older than {days} days is deleted for good.")));
+        form.confirm(consequences)?;
+        service.update_environment(access, settings).await
+    };
     match saved.await {
         Ok(environment) => visit.done(&path_of(&environment.name), "Saved."),
         Err(error) => show(&visit, Forms { edit: Some(form.refused(error)?), ..Forms::default() }).await,
     }
 }
 
-async fn create(visit: Visit, form: Fields) -> PageResult {
+async fn create(visit: Visit, mut form: Fields) -> PageResult {
     let time_zone = visit.access().environment().time_zone.clone();
     let settings = EnvironmentSettings { time_zone, ..EnvironmentSettings::named(form.get("name")) };
-    match visit.service().create_environment(visit.access(), settings).await {
+    let created = async {
+        let change = Change::TakeName { name: &settings.name, is_new: true };
+        form.confirm(visit.service().consequences(visit.access(), &[change]).await?)?;
+        visit.service().create_environment(visit.access(), settings).await
+    };
+    match created.await {
         Ok(environment) => {
             visit.done(&path_of(&environment.name), &format!("Created {}. You are in it now.", environment.name))
         }

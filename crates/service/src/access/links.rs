@@ -77,7 +77,7 @@ impl Service {
         Ok(Some(self.link_to(&format!("/join/{secret}"))))
     }
 
-    /// Replaces any earlier invitation for that email.
+    /// Replaces an earlier invitation of that email to the same environment.
     pub async fn invite(&self, access: &Access, email: &str, environment: &str, role: &str) -> Result<NewLink> {
         let mut turn = self.take_turn(access).await?;
         let email = checked_email(email)?;
@@ -86,7 +86,8 @@ impl Service {
         }
         let environment_id = Some(checked_environment(&mut turn.db, environment).await?.id);
         let role = checked_role(&mut turn.db, role).await?;
-        turn.revoke_links(|link| link.email.as_ref() == Some(&email), "replaced").await?;
+        let is_same = |link: &Link| link.email.as_ref() == Some(&email) && link.environment_id == environment_id;
+        turn.revoke_links(is_same, "replaced").await?;
         turn.audit("Invited a person", format!("{email} as {role} in {environment}")).await?;
         let (link, secret) = self.new_link(LinkPurpose::Invitation, access.actor.person());
         let link = Link { email: Some(email.clone()), environment_id, role: Some(role), ..link };
@@ -115,17 +116,23 @@ impl Service {
         turn.commit().await
     }
 
-    /// What joining by this link accepts. None for the first admin, whom nobody invited.
-    pub async fn open_link(&self, secret: &str) -> Result<Option<Invitation>> {
-        let mut db = self.store.read();
-        let link = self.joining_link(&mut db, secret).await?;
-        invitation(&mut db, link).await
+    /// What joining by this link accepts. Empty for the first admin, whom nobody invited.
+    pub async fn open_link(&self, secret: &str) -> Result<Vec<Invitation>> {
+        let (mut db, mut all) = (self.store.read(), Vec::new());
+        for link in self.joining_links(&mut db, secret).await? {
+            all.extend(invitation(&mut db, link).await?);
+        }
+        Ok(all)
     }
 
-    async fn joining_link(&self, db: &mut Db, secret: &str) -> Result<Link> {
+    /// An account is made once, so any of a person's invitations accepts them all. Oldest first.
+    async fn joining_links(&self, db: &mut Db, secret: &str) -> Result<Vec<Link>> {
         match db.link(&hash_of(secret), self.now()).await? {
-            Some(link) if link.purpose == LinkPurpose::Invitation => Ok(link),
-            Some(link) if link.purpose == LinkPurpose::FirstAdmin && !db.has_people().await? => Ok(link),
+            Some(Link { purpose: LinkPurpose::Invitation, email, .. }) => {
+                let all = db.links(self.now()).await?.into_iter().rev();
+                Ok(all.filter(|link| link.purpose == LinkPurpose::Invitation && link.email == email).collect())
+            }
+            Some(link) if link.purpose == LinkPurpose::FirstAdmin && !db.has_people().await? => Ok(vec![link]),
             _ => Err(spent_link()),
         }
     }
@@ -133,16 +140,18 @@ impl Service {
     /// Only the first admin chooses their `email`. An invitation has its own.
     pub async fn join(&self, secret: &str, email: &str, password: &str) -> Result<PersonId> {
         let invited = self.open_link(secret).await?;
-        let person = self.new_person(invited.as_ref().map_or(email, |invited| &invited.email), password).await?;
+        let person = self.new_person(invited.first().map_or(email, |invited| &invited.email), password).await?;
         let mut db = self.lock_organization().await?;
-        let link = self.joining_link(&mut db, secret).await?;
-        let (Some(environment_id), Some(role)) = (link.environment_id, link.role) else { return Err(spent_link()) };
-        let environment = db.environment(environment_id).await?.ok_or_else(spent_link)?;
-        db.delete_link(link.id).await?;
+        let links = self.joining_links(&mut db, secret).await?;
         let person_id = db.add_person(&person).await?;
-        let detail = format!("{} as {role} in {}", person.email, environment.name);
-        self.audit_organization(&mut db, &person.email, "Joined by link", detail).await?;
-        db.save_membership(Membership { person_id, environment_id, role }).await?;
+        for link in links {
+            let (Some(environment_id), Some(role)) = (link.environment_id, link.role) else { return Err(spent_link()) };
+            let environment = db.environment(environment_id).await?.ok_or_else(spent_link)?;
+            db.delete_link(link.id).await?;
+            let detail = format!("{} as {role} in {}", person.email, environment.name);
+            self.audit_organization(&mut db, &person.email, "Joined by link", detail).await?;
+            db.save_membership(Membership { person_id, environment_id, role }).await?;
+        }
         db.commit().await?;
         Ok(person_id)
     }

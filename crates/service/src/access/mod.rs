@@ -102,9 +102,16 @@ impl Access {
 }
 
 impl Service {
-    /// An environment where the actor has no role looks just like one that does not exist.
+    /// An environment where the actor has no role looks just like one that does not exist. A former name will do.
     pub async fn enter(&self, actor: &Actor, environment: &str) -> Result<Access> {
-        let found = self.accesses(actor).await?.into_iter().find(|access| access.environment.name == environment);
+        let accesses = self.accesses(actor).await?;
+        let found = match accesses.iter().find(|access| access.environment.name == environment) {
+            Some(access) => Some(access.clone()),
+            None => {
+                let renamed = self.store.read().environment_once_named(environment).await?;
+                renamed.and_then(|renamed| accesses.into_iter().find(|access| access.environment.id == renamed.id))
+            }
+        };
         found.ok_or_else(|| Error::missing(format!("environment named “{environment}”")))
     }
 

@@ -40,6 +40,7 @@ pub(super) fn checked_email(email: &str) -> Result<String> {
 
 pub(super) async fn checked_environment(db: &mut Db, name: &str) -> Result<Environment> {
     let found = db.environments().await?.into_iter().find(|environment| environment.name == name);
+    let found = if found.is_some() { found } else { db.environment_once_named(name).await? };
     found.ok_or_else(|| Error::invalid("environment", format!("There is no environment named “{name}”.")))
 }
 

@@ -12,7 +12,12 @@ use url::Url;
 use utoipa::ToSchema;
 
 use super::outbox::item;
-use crate::{Access, Error, Result, Service, audit::Changes, error::one_line, ledger::Ledger};
+use crate::{
+    Access, Error, Result, Service,
+    audit::{Changes, or_word},
+    error::one_line,
+    ledger::Ledger,
+};
 
 const MOST_IN_A_LIST: usize = 50;
 
@@ -110,11 +115,29 @@ impl Service {
             return Err(Error::invalid("kind", "A destination's kind cannot be changed."));
         }
         let secret = (new_secret && destination.kind == DestinationKind::Webhook).then(messages::new_secret);
+        let before = destination.clone();
         self.fill_in(&mut destination, &DestinationInput { secret: secret.clone().or(input.secret), ..input })?;
         ledger.db.save_destination(&destination).await?;
-        self.audit(&mut ledger.db, access, "Changed a destination", destination.label()).await?;
+        if let Some(detail) = self.differences(before, &destination).of(&destination.label()) {
+            self.audit(&mut ledger.db, access, "Changed a destination", detail).await?;
+        }
         ledger.commit().await?;
         Ok(secret)
+    }
+
+    /// Says that a secret changed, and never what it is.
+    fn differences(&self, mut before: Destination, after: &Destination) -> Changes {
+        let opened = |sealed: &Option<String>| sealed.as_deref().and_then(|sealed| self.keyring.open(sealed).ok());
+        let hidden_by_mask = before.address == after.address && opened(&before.sealed_url) != opened(&after.sealed_url);
+        let new_secret = opened(&before.sealed_secret) != opened(&after.sealed_secret);
+        let address = if after.kind == DestinationKind::Email { "addresses" } else { "URL" };
+        let mut changes = Changes::default();
+        changes.set("name", &mut before.name, Some(after.name.clone()), or_word("none"));
+        changes.set(address, &mut before.address, Some(after.address.clone()), String::clone);
+        changes.note(hidden_by_mask.then(|| "a new URL".to_owned()));
+        changes.set("format", &mut before.format, Some(after.format), WebhookFormat::to_string);
+        changes.note(new_secret.then(|| "a new signing secret".to_owned()));
+        changes
     }
 
     pub async fn delete_destination(&self, access: &Access, id: DestinationId) -> Result<()> {

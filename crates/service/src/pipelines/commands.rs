@@ -63,16 +63,29 @@ impl CommandPipeline {
 impl Service {
     /// Deploys the settings' commands and undeploys all others. Returns those whose environment does not exist.
     pub async fn deploy_commands(&self) -> Result<Vec<CommandPipeline>> {
-        let environments = self.store.read().environments().await?;
-        for environment in &environments {
-            self.deploy_commands_in(environment).await?;
+        let mut names = Vec::new();
+        for environment in self.store.read().environments().await? {
+            self.deploy_commands_in(&environment).await?;
+            names.extend(self.names_of(&environment).await?);
         }
-        let homeless = |command: &&CommandPipeline| !environments.iter().any(|each| each.name == command.environment);
+        let homeless = |command: &&CommandPipeline| !names.contains(&command.environment);
         Ok(self.config.commands.iter().filter(homeless).cloned().collect())
     }
 
+    /// Its name, and then those it had before.
+    async fn names_of(&self, environment: &Environment) -> Result<Vec<String>> {
+        Ok([vec![environment.name.clone()], self.store.read().former_names(environment.id).await?].concat())
+    }
+
     pub(crate) async fn deploy_commands_in(&self, environment: &Environment) -> Result<()> {
-        let commands: Vec<_> = self.config.commands.iter().filter(|it| it.environment == environment.name).collect();
+        let mut commands = Vec::<&CommandPipeline>::new();
+        for name in self.names_of(environment).await? {
+            for command in self.config.commands.iter().filter(|it| it.environment == name) {
+                if commands.iter().all(|earlier| earlier.name != command.name) {
+                    commands.push(command);
+                }
+            }
+        }
         let mut ledger = self.ledger(environment.id).await?;
         let stored = ledger.db.pipelines(environment.id).await?;
         let mut changed = Vec::new();

@@ -12,6 +12,8 @@ tidemark_store::on_both_databases!(
     nothing_crosses_between_environments,
     bad_settings_are_refused_by_field,
     an_environment_is_renamed_and_deleted_but_the_first_stays,
+    a_former_name_leads_to_its_environment_until_another_takes_it,
+    a_former_name_shows_nothing_to_outsiders,
     retention_forgets_old_history_and_changes_no_verdict,
     retention_keeps_a_rare_baseline_and_an_unresolved_anomaly,
 );
@@ -55,7 +57,6 @@ async fn an_environment_is_renamed_and_deleted_but_the_first_stays(backend: Back
     let mut team = Team::with_history(backend, 1000).await;
     team.configure(EnvironmentSettings::named("live")).await;
     team.restart().await;
-    assert_eq!(refusal(team.service.enter(&Actor::operator(), "production").await), 404);
     assert_eq!(refusal(team.service.delete_environment(&team.admin, "live").await), 409);
 
     let staging = team.add_environment("staging").await;
@@ -64,6 +65,25 @@ async fn an_environment_is_renamed_and_deleted_but_the_first_stays(backend: Back
     team.service.delete_environment(&staging, "staging").await.unwrap();
     assert_eq!(only(team.service.accesses(&Actor::operator()).await.unwrap()).environment().name, "live");
     team.bad_load(35, 0).await;
+}
+
+async fn a_former_name_leads_to_its_environment_until_another_takes_it(backend: Backend) {
+    let mut team = Team::new(backend).await;
+    for name in ["live", "production", "main"] {
+        team.configure(EnvironmentSettings::named(name)).await;
+    }
+    let reached = async |name| team.service.enter(&Actor::operator(), name).await.unwrap().environment().name.clone();
+    assert_eq!([reached("production").await, reached("live").await], ["main", "main"]);
+
+    team.add_environment("live").await;
+    assert_eq!([reached("production").await, reached("live").await], ["main", "live"]);
+}
+
+async fn a_former_name_shows_nothing_to_outsiders(backend: Backend) {
+    let mut team = Team::new(backend).await;
+    let outsider = team.person(&team.add_environment("staging").await, "admin").await;
+    team.configure(EnvironmentSettings::named("live")).await;
+    assert_eq!(refusal(team.service.enter(outsider.actor(), "production").await), 404);
 }
 
 async fn keeping(backend: Backend, retention_days: Option<i64>) -> Team {

@@ -11,6 +11,7 @@ use crate::{
 
 tidemark_store::on_both_databases!(
     an_invitation_works_once_for_its_own_email,
+    either_of_two_invitations_gives_both_roles,
     an_invitation_ends_when_replaced_revoked_or_old,
     an_invitation_goes_with_its_role_or_environment,
     links_go_with_their_makers_right,
@@ -53,6 +54,22 @@ async fn an_invitation_works_once_for_its_own_email(backend: Backend) {
             "Invited a person: new@example.com as editor in staging"
         ]
     );
+}
+
+async fn either_of_two_invitations_gives_both_roles(backend: Backend) {
+    let team = Team::new(backend).await;
+    team.add_environment("staging").await;
+    let (service, admin) = (&team.service, &team.admin);
+    for (email, used) in [("first@example.com", 0), ("second@example.com", 1)] {
+        let links = [
+            secret(service.invite(admin, email, "production", "viewer").await),
+            secret(service.invite(admin, email, "staging", "editor").await),
+        ];
+        let person = service.join(&links[used], "", PASSWORD).await.unwrap();
+        let accesses = service.accesses(&service.signed_in(person).await.unwrap().unwrap()).await.unwrap();
+        assert_eq!(Vec::from_iter(accesses.iter().map(|access| access.role())), ["viewer", "editor"]);
+    }
+    assert_eq!(service.invitations(admin).await.unwrap(), []);
 }
 
 async fn an_invitation_ends_when_replaced_revoked_or_old(backend: Backend) {

@@ -110,8 +110,17 @@ fn invite_form(visit: &Visit, form: &Fields, environments: &[String], roles: &[R
         .into_any()
 }
 
-async fn invite(visit: Visit, form: Fields) -> PageResult {
-    match visit.service().invite(visit.access(), form.get("email"), form.get("environment"), form.get("role")).await {
+async fn invite(visit: Visit, mut form: Fields) -> PageResult {
+    let (service, access) = (visit.service(), visit.access());
+    let invited = async {
+        let whom = (form.get("email").trim().to_lowercase(), form.get("environment").to_owned());
+        let earlier = service.invitations(access).await?.into_iter();
+        let replaced = earlier.filter(|each| (&each.email, &each.environment) == (&whom.0, &whom.1));
+        let ends = |each: Invitation| format!("The link that invites {} as {} stops working.", each.email, each.role);
+        form.confirm(replaced.map(ends).collect())?;
+        service.invite(access, form.get("email"), form.get("environment"), form.get("role")).await
+    };
+    match invited.await {
         Ok(created) => show(&visit, form.with("email", ""), Some(created)).await,
         Err(error) => show(&visit, form.refused(error)?, None).await,
     }

@@ -39,18 +39,26 @@ fn role_field(environment: &str) -> String {
     format!("role-in-{environment}")
 }
 
+/// With the names of all environments.
+async fn member(visit: &Visit) -> Result<(Member, Vec<String>), Error> {
+    let Directory { environments, members } = visit.service().directory(visit.access()).await?;
+    let id: PersonId = visit.id()?;
+    let member = members.into_iter().find(|member| member.id == id);
+    Ok((member.ok_or_else(|| Error::NotFound(format!("person {id}")))?, environments))
+}
+
+fn stored(member: &Member, environments: &[String]) -> Fields {
+    environments.iter().fold(Fields::default(), |form, name| form.with_some(&role_field(name), member.roles.get(name)))
+}
+
 async fn page(visit: Visit) -> PageResult {
     show(&visit, Answer::default()).await
 }
 
 async fn show(visit: &Visit, Answer { edit, remove, reset }: Answer) -> PageResult {
-    let Directory { environments, members } = visit.service().directory(visit.access()).await?;
-    let (id, roles) = (visit.id()?, visit.service().roles(visit.access()).await?);
-    let member = members.into_iter().find(|member| member.id == id);
-    let member = member.ok_or_else(|| Error::NotFound(format!("person {id}")))?;
-    let edit = edit.unwrap_or_else(|| {
-        member.roles.iter().fold(Fields::default(), |form, (name, role)| form.with(&role_field(name), role))
-    });
+    let (member, environments) = member(visit).await?;
+    let (id, roles) = (member.id, visit.service().roles(visit.access()).await?);
+    let edit = edit.unwrap_or_else(|| stored(&member, &environments));
     let posted = [&edit, &remove].into_iter().max_by_key(|form| form.status()).cloned().unwrap_or_default();
     let title = member.email.clone();
     let content = move |visit: &Visit, _: &Fields| {
@@ -113,11 +121,15 @@ fn remove_form(visit: &Visit, form: &Fields, member: &Member) -> AnyView {
     view! { <div class="padded">{form.form("remove", action, None, controls)}</div> }.into_any()
 }
 
-async fn save(visit: Visit, form: Fields) -> PageResult {
-    let environments = visit.service().directory(visit.access()).await?.environments;
-    let sent = environments.iter().filter(|name| form.has(&role_field(name)));
-    let roles: Vec<_> = sent.map(|name| (name.as_str(), form.given(&role_field(name)))).collect();
-    match visit.service().set_roles(visit.access(), visit.id()?, &roles).await {
+async fn save(visit: Visit, mut form: Fields) -> PageResult {
+    let (member, environments) = member(&visit).await?;
+    let saved = async {
+        form.catch_up(&stored(&member, &environments))?;
+        let sent = environments.iter().filter(|name| form.has(&role_field(name)));
+        let roles: Vec<_> = sent.map(|name| (name.as_str(), form.given(&role_field(name)))).collect();
+        visit.service().set_roles(visit.access(), member.id, &roles).await
+    };
+    match saved.await {
         Ok(()) => done(&visit, PATH, "Saved.").await,
         Err(error) => show(&visit, Answer { edit: Some(form.refused(error)?), ..Answer::default() }).await,
     }

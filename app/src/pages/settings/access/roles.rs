@@ -28,6 +28,12 @@ fn ticked(form: &Fields, role: &str) -> Option<Rights> {
     form.all("column").any(|each| each == role).then(|| Right::ALL.iter().copied().filter(is_ticked).collect())
 }
 
+fn stored(roles: &[Role]) -> Fields {
+    roles.iter().fold(Fields::default(), |form, role| {
+        role.rights.iter().fold(form.also("column", &role.name), |form, right| form.also(right.as_str(), &role.name))
+    })
+}
+
 fn meaning(right: Right) -> &'static str {
     match right {
         Right::View => "See anomalies, monitors and connections",
@@ -41,12 +47,13 @@ fn meaning(right: Right) -> &'static str {
 }
 
 async fn page(visit: Visit) -> PageResult {
-    show(&visit, Fields::default(), Fields::default()).await
+    show(&visit, None, Fields::default()).await
 }
 
-async fn show(visit: &Visit, edit: Fields, new: Fields) -> PageResult {
+async fn show(visit: &Visit, edit: Option<Fields>, new: Fields) -> PageResult {
     let (service, access) = (visit.service(), visit.access());
     let roles = service.roles(access).await?;
+    let edit = edit.unwrap_or_else(|| stored(&roles));
     let uses = if access.manages_organization() { Some(service.role_uses(access).await?) } else { None };
     let posted = [&edit, &new].into_iter().max_by_key(|form| form.status()).cloned().unwrap_or_default();
     let content = move |visit: &Visit, _: &Fields| {
@@ -117,20 +124,21 @@ fn add_form(visit: &Visit, form: &Fields, roles: &[Role]) -> AnyView {
         .into_any()
 }
 
-async fn save(visit: Visit, form: Fields) -> PageResult {
+async fn save(visit: Visit, mut form: Fields) -> PageResult {
     let roles = visit.service().roles(visit.access()).await?;
+    form.catch_up(&stored(&roles))?;
     let table: Vec<_> =
         roles.iter().filter_map(|role| Some((role.name.as_str(), ticked(&form, &role.name)?))).collect();
     match visit.service().set_rights(visit.access(), &table).await {
         Ok(()) => done(&visit, PATH, "Saved.").await,
-        Err(error) => show(&visit, form.refused(error)?, Fields::default()).await,
+        Err(error) => show(&visit, Some(form.refused(error)?), Fields::default()).await,
     }
 }
 
 async fn add(visit: Visit, form: Fields) -> PageResult {
     match visit.service().add_role(visit.access(), form.get("name"), form.get("role")).await {
         Ok(()) => visit.done(&visit.path(PATH), "Added. Tick its rights in the table."),
-        Err(error) => show(&visit, Fields::default(), form.refused(error)?).await,
+        Err(error) => show(&visit, None, form.refused(error)?).await,
     }
 }
 

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use tidemark_service::{CommandPipeline, Workers};
+use tidemark_service::{CommandPipeline, EnvironmentSettings, Workers};
 use tidemark_store::{RunId, RunStatus, scratch::Backend};
 
 use super::{after, deployed, output, script, spent, start};
@@ -13,6 +13,7 @@ tidemark_store::on_both_databases!(
     another_process_cancels_the_whole_group,
     shutting_down_stops_a_command,
     the_settings_decide_what_is_deployed,
+    commands_follow_a_renamed_environment,
     runs_need_their_right_and_their_environment,
 );
 
@@ -117,6 +118,18 @@ async fn the_settings_decide_what_is_deployed(backend: Backend) {
     team.restart_with_commands(vec![script("b", "true")]).await;
     assert!(team.service.pipeline(&team.admin, b).await.unwrap().pipeline.deployed);
     assert_eq!(refusal(team.service.set_price(&team.admin, b, 5).await), 422);
+}
+
+async fn commands_follow_a_renamed_environment(backend: Backend) {
+    let mut team = team_with(backend, vec![script("a", "true")]).await;
+    team.configure(EnvironmentSettings::named("live")).await;
+    team.restart_with_commands(vec![script("a", "true")]).await;
+    assert!(team.service.deploy_commands().await.unwrap().is_empty(), "no command lacks its environment");
+    let run = start(&team, "a").await;
+    assert_eq!(after(&team, 0, run).await.status, RunStatus::Succeeded);
+
+    team.add_environment("production").await;
+    assert_eq!(deployed(&team).await, [""; 0]);
 }
 
 async fn runs_need_their_right_and_their_environment(backend: Backend) {
