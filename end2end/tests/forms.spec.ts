@@ -3,6 +3,7 @@ import { COMMANDS } from "../fixtures/commands.ts";
 import {
   anomalyRows,
   button,
+  CONNECTIONS,
   expect,
   follow,
   leaveBy,
@@ -172,4 +173,48 @@ test("a page that cannot reach the server says so, and keeps what was typed", as
   await page.unroute("/ui/pulse");
   await expect(page.getByText("Tidemark cannot be reached")).toBeHidden({ timeout: 60_000 });
   await expect(field(page, "Comment")).toHaveValue("Half a thought");
+});
+
+test("archiving with an open anomaly asks first, and Cancel leads back", async ({ api, signIn }) => {
+  await reportDrop(api);
+  const page = await signIn("editor", `${CONNECTIONS}/shop`);
+  await follow(button(page, "Archive").first());
+  await expect(question(page)).toContainText("closed, though nothing is repaired: Volume on orders of shop");
+  await follow(link(page, "Cancel"));
+  expect(await api.anomalies()).toHaveLength(1);
+
+  await follow(button(page, "Archive").first());
+  await follow(button(page, "Yes, archive"));
+  await expect(title(page)).toHaveText("shop");
+  expect(await api.anomalies()).toEqual([]);
+});
+
+test("an error shows though its field had been folded away", async ({ signIn, browserErrors }) => {
+  const page = await signIn("operator", `${MONITORS}/volume`);
+  await field(page, "Pipeline").selectOption("Re-sync");
+  await field(page, "Cool-down in minutes").fill("soon");
+  await field(page, "Pipeline").selectOption("None");
+  browserErrors.expectRefusal(422);
+  await follow(button(page, "Save"));
+  await expect(page.getByText("“soon” is not a number")).toBeVisible();
+});
+
+test("prices show only once there is a budget, which may be written 1,000", async ({ signIn }) => {
+  const page = await signIn("admin", "/e/production/pipelines");
+  await expect(page.locator("main")).not.toContainText(/credit|price/i);
+  await visit(page, `${SETTINGS}/credits`);
+  await field(page, "Credits a month").fill("1,000");
+  await follow(button(page, "Save"));
+  await expect(field(page, "Credits a month")).toHaveValue("1000");
+  await visit(page, "/e/production/pipelines");
+  await expect(page.getByRole("row", { name: "Re-sync" })).toContainText("5 credits");
+});
+
+test("Send a test shows that it is under way", async ({ api, signIn }) => {
+  await api.call("POST", "/destinations", { kind: "email", addresses: ["ann@example.com"] });
+  const page = await signIn("editor", `${SETTINGS}/destinations`);
+  await page.route("**/test", () => {});
+  await button(page, "Send a test").click();
+  const spinner = () => button(page, "Send a test").evaluate((it) => getComputedStyle(it, "::before").animationName);
+  await expect.poll(spinner).toBe("spin");
 });

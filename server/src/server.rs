@@ -5,7 +5,7 @@ use std::{io::IsTerminal, net::Ipv4Addr, time::Duration};
 use anyhow::{Context, Result};
 use axum::middleware::from_fn_with_state;
 use ipnet::IpNet;
-use tidemark_app::Site;
+use tidemark_app::{DemoLogins, Site};
 
 use tidemark_service::{Config, Service, Workers};
 use tokio::net::TcpListener;
@@ -81,8 +81,8 @@ impl Options {
     }
 }
 
-pub async fn run(options: &Options, listener: TcpListener, service: Service) -> Result<()> {
-    let site = Site { service: service.clone(), assets: assets::FOLDER };
+pub async fn run(options: &Options, listener: TcpListener, service: Service, demo: Option<DemoLogins>) -> Result<()> {
+    let site = Site { service: service.clone(), assets: assets::FOLDER, demo };
     let router = tidemark_app::router(site.clone())
         .layer(from_fn_with_state(bodies::Room::new(LARGEST_FORM), bodies::in_turn))
         .merge(assets::router())

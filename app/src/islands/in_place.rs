@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
-use web_sys::{Document, HtmlElement, HtmlFormElement, SubmitEvent};
+use web_sys::{Document, HtmlElement, HtmlFormElement, HtmlInputElement, SubmitEvent};
 
 use super::{
     FORM_KEY,
@@ -53,12 +53,19 @@ fn has(page: &Document, selector: &str) -> bool {
     page.query_selector(selector).is_ok_and(|found| found.is_some())
 }
 
+fn ticks() -> impl Iterator<Item = HtmlInputElement> {
+    elements(document().query_selector_all("input[type=checkbox][form]")).into_iter().map(JsCast::unchecked_into)
+}
+
 fn show_success(form: &HtmlFormElement, by_keyboard: bool, page: &Document) {
     form.reset();
     copy_key(page, &document());
     let rows = || elements(document().query_selector_all(ROWS));
     let row = rows().iter().position(|row| row.contains(Some(form))).filter(|_| by_keyboard);
+    // Resetting the form has cleared its own ticks. Those for another form stay.
+    let ticked: Vec<_> = ticks().filter(HtmlInputElement::checked).map(|tick| tick.value()).collect();
     show(page, "[data-live], #notices", false);
+    ticks().for_each(|tick| tick.set_checked(ticked.contains(&tick.value())));
     // The button that had the focus may be gone, and a keyboard must not be sent back to the top.
     if !form.is_connected() {
         let rows = rows();

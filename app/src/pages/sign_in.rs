@@ -15,10 +15,10 @@ use tower_sessions::Session;
 
 use crate::{
     ui::{
-        Icon, Tone, banner, copyable, hidden,
+        Icon, Tone, banner, copyable, hidden, link,
         shell::{Section, lobby},
     },
-    web::{Fields, PageResult, Problem, Site, local_path, log_in, see_other, signed_in},
+    web::{DemoLogins, Fields, PageResult, Problem, Site, local_path, log_in, see_other, signed_in},
 };
 
 pub const LOGIN: &str = "/login";
@@ -79,7 +79,7 @@ pub async fn holding(site: &Site, address: &str, fields: &str) -> PageResult {
 
 async fn sign_in_page(site: &Site, form: Fields) -> PageResult {
     let has_people = site.service.has_people().await?;
-    let status = form.status();
+    let (status, demo) = (form.status(), site.demo.clone());
     let content = move || {
         let controls = view! {
             {hidden("next", form.get("next"))}
@@ -97,9 +97,27 @@ async fn sign_in_page(site: &Site, form: Fields) -> PageResult {
                 copyable("tidemark user add EMAIL --role admin --password-stdin".to_owned()),
             )
         });
-        (first_steps, form.form("sign-in", LOGIN.to_owned(), None, controls)).into_any()
+        (
+            first_steps,
+            demo.map(|demo| demo_logins(demo, form.get("next"))),
+            form.form("sign-in", LOGIN.to_owned(), None, controls),
+        )
+            .into_any()
     };
     lobby_page(site, status, "Sign in", content).await
+}
+
+fn demo_logins(DemoLogins { emails, password }: DemoLogins, next: &str) -> AnyView {
+    let login = |email: &String| {
+        let query = Fields::default().with("email", email).with("next", next).to_query();
+        view! { <li>{link(format!("{LOGIN}{query}"), email)}</li> }
+    };
+    let password = match password {
+        Some(password) => view! { "The password is " <code>{password}</code> "." }.into_any(),
+        None => "The password was printed where the demo was started.".into_any(),
+    };
+    let logins = view! { <p>"This is the demo, with a login for each role. " {password}</p> <ul class="names">{emails.iter().map(login).collect_view()}</ul> };
+    banner(Tone::Info, Icon::Lock, logins)
 }
 
 async fn sign_in(

@@ -85,17 +85,6 @@ pub fn copyable(text: String) -> AnyView {
     view! { <div class="copyable"><pre tabindex="0"><code>{text}</code></pre> <CopyButton /></div> }.into_any()
 }
 
-/// Links to the pages around this one. `after` is the next page's cursor.
-pub fn pager(visit: &Visit, path: &str, after: Option<impl ToString>) -> AnyView {
-    let href = |after: Option<String>| format!("{path}{}", visit.query().clone().with_some("after", after).to_query());
-    let first = visit.query().given("after").map(|_| view! { <a class="button" href=href(None)>"First page"</a> });
-    let next =
-        after.map(|after| view! { <a class="button" rel="next" href=href(Some(after.to_string()))>"Next page"</a> });
-    (first.is_some() || next.is_some())
-        .then(|| view! { <nav class="pager" aria-label="Pages">{first} {next}</nav> })
-        .into_any()
-}
-
 /// Names the right that the controls nearby need, if it is missing.
 pub fn missing_right(lack: Option<String>) -> AnyView {
     lack.map(|lack| view! { <p class="locked">{Icon::Lock.view()} {lack}</p> }).into_any()

@@ -164,6 +164,7 @@ impl Field {
             <select
                 id=self.id.clone()
                 name=self.name.clone()
+                autocomplete=self.autocomplete
                 disabled=self.disabled
                 aria-invalid=self.invalid()
                 aria-describedby=self.described_by()

@@ -55,7 +55,7 @@ pub fn shell(
         <div class="shell">
             <header class="rail">
                 {switcher(visit, current)}
-                <nav aria-label="Main">
+                <nav aria-label="Main" class:closed=pulse.is_none()>
                     <a href=visit.path(Section::Anomalies.path())>
                         {Icon::Insights.view()}
                         "Insights"

@@ -1,9 +1,10 @@
 //! Says what else a form will cause, and waits for a yes.
 
+use axum::response::Response;
 use leptos::prelude::*;
-use tidemark_service::Error;
+use tidemark_service::{Change, Error, store::Right};
 
-use super::{Fields, PageResult, Visit};
+use super::{Fields, PageResult, Problem, Visit, local_path};
 use crate::{
     islands::FORM_KEY,
     ui::{Icon, Tone, banner, hidden, page_header, shell::Section},
@@ -27,6 +28,12 @@ pub struct Question {
     pub consequences: Vec<String>,
     /// Where Cancel leads.
     pub back: String,
+}
+
+impl Question {
+    pub fn new(section: Section, title: String, yes: &'static str) -> Self {
+        Self { section, title, yes, consequences: Vec::new(), back: String::new() }
+    }
 }
 
 impl Fields {
@@ -74,6 +81,20 @@ fn list(consequences: &[String]) -> AnyView {
 }
 
 impl Visit {
+    /// [`Visit::ask_first`] about what follows from `changes`, for a form that says where it goes `back` to.
+    pub async fn ask_about(
+        &self,
+        form: &Fields,
+        right: Right,
+        changes: &[Change<'_>],
+        question: Question,
+    ) -> Result<Option<Response>, Problem> {
+        self.access().require(right)?;
+        let consequences = self.service().consequences(self.access(), changes).await?;
+        let back = local_path(form.get("back")).map_or_else(|| self.path(question.section.path()), str::to_owned);
+        self.ask_first(form, Question { consequences, back, ..question }).await.transpose()
+    }
+
     /// For a form that is only a button: a page that asks, until its user has agreed or if there is nothing to agree to.
     pub async fn ask_first(&self, form: &Fields, question: Question) -> Option<PageResult> {
         if form.agrees_to(&question.consequences) {

@@ -33,11 +33,21 @@ pub struct Site {
     pub service: Service,
     /// The folder of the URL where the server offers `tidemark.js`, `tidemark_bg.wasm`, `tidemark.css` and `icon.svg`.
     pub assets: &'static str,
+    pub demo: Option<DemoLogins>,
+}
+
+/// What the demo's sign-in page lists.
+#[derive(Clone)]
+pub struct DemoLogins {
+    pub emails: Vec<String>,
+    /// None if others can reach the demo.
+    pub password: Option<&'static str>,
 }
 
 impl Site {
+    /// Cookies know no ports, so the demo's would displace that of a real install on the same host.
     fn login_cookie(&self) -> &'static str {
-        "tidemark_login"
+        if self.demo.is_some() { "tidemark_demo_login" } else { "tidemark_login" }
     }
 }
 

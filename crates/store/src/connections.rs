@@ -35,6 +35,12 @@ pub struct ConnectionFilter {
     pub after_name: Option<String>,
 }
 
+/// Ignores case. SQLite's own LOWER knows only ASCII, and PostgreSQL's depends on the database's locale.
+pub(crate) fn containing(named: Vec<(ConnectionId, String)>, wanted: &str) -> impl Iterator<Item = ConnectionId> {
+    let wanted = wanted.trim().to_lowercase();
+    named.into_iter().filter(move |(_, name)| name.to_lowercase().contains(&wanted)).map(|(id, _)| id)
+}
+
 impl Db {
     pub async fn connections(
         &mut self,
@@ -42,10 +48,20 @@ impl Db {
         filter: &ConnectionFilter,
         limit: usize,
     ) -> Result<Vec<Connection>> {
-        let conditions = Conditions::default()
-            .and("environment_id = ? AND archived = ?", params![environment, filter.archived])
-            .and_some("REPLACE(LOWER(name), LOWER(?), '') <> LOWER(name)", filter.name_contains.as_ref())
-            .and_some("name > ?", filter.after_name.as_ref());
+        let in_order = || {
+            Conditions::default()
+                .and("environment_id = ? AND archived = ?", params![environment, filter.archived])
+                .and_some("name > ?", filter.after_name.as_ref())
+        };
+        let mut conditions = in_order();
+        if let Some(wanted) = &filter.name_contains {
+            let sql = format!("SELECT id, name FROM connections {} ORDER BY name", conditions.sql());
+            let found: Vec<_> = containing(self.all(&sql, conditions.params).await?, wanted).take(limit).collect();
+            if found.is_empty() {
+                return Ok(Vec::new());
+            }
+            conditions = in_order().and_in("id", &found);
+        }
         let rest = format!("{} ORDER BY name LIMIT {limit}", conditions.sql());
         self.select("connections", &rest, conditions.params).await
     }

@@ -38,5 +38,5 @@ pub async fn run(args: Args, storage: &Storage, commands: Vec<CommandPipeline>) 
         println!("Make the first admin here (the link works once, for 24 hours): {link}");
     }
     println!("Tidemark is running at {}", service.link_to(""));
-    server::run(&args.server, listener, service).await
+    server::run(&args.server, listener, service, None).await
 }

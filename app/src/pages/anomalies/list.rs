@@ -97,7 +97,7 @@ fn filters(visit: &Visit, monitors: Vec<(String, String)>, connections: Vec<Stri
             {query.field("monitor", "Monitor").select(any("All monitors").chain(monitors))}
             {query.field("connection", "Connection").select(any("All connections").chain(connections.iter().map(|name| choice(name, name))))}
             {query.field("since", "Time").select(any("Any time").chain(PERIODS.map(|(name, label, _)| choice(name, label))))}
-            <button class="without-script">"Filter"</button>
+            <button>"Filter"</button>
         </form>
     }
     .into_any()

@@ -12,7 +12,11 @@ use super::{
     recipes::{Blanks, CURL, NO_TOKEN, RECIPES, Recipe, Step},
 };
 use crate::{
-    ui::{Icon, Tone, banner, card, copyable, empty, link, missing_right, page_header, prose, shell::Section, tabs},
+    pages::monitors::monitor_path,
+    ui::{
+        Icon, Tone, banner, card, copyable, empty, link, link_button, missing_right, page_header, prose,
+        shell::Section, tabs,
+    },
     web::{PageResult, Visit},
 };
 
@@ -33,10 +37,19 @@ pub fn first_report(visit: &Visit) -> AnyView {
     let advice = view! {
         <p>"Have your loader report each sync. Its connection and streams appear with the first report, with six monitors on."</p>
         <nav class="row tool-choices" aria-label="Tools">{RECIPES.iter().map(choice).collect_view()}</nav>
+        <p class="hint">"Dango is an open-source data stack of dlt, dbt and DuckDB. Its projects can be imported."</p>
         <p>"Or try it by hand, with a token in " <code>"TIDEMARK_TOKEN"</code> ":"</p>
         {CURL.code(&blanks(visit, "$TIDEMARK_TOKEN")).map(copyable)}
     };
-    empty(Icon::Plug, "Report your first sync", advice)
+    let numbers = view! {
+        <p>"Tidemark can also query a DuckDB file, a folder of files or PostgreSQL, and alert when a number such as today's revenue looks wrong. That needs no loader."</p>
+        {link_button(visit, Right::EditMonitors, monitor_path(visit, "new"), "Monitor a number", false)}
+    };
+    let ways = (
+        empty(Icon::Plug, "Report your first sync", advice),
+        empty(Icon::Database, "Or watch a number in your warehouse", numbers),
+    );
+    view! { <div class="first-steps">{ways}</div> }.into_any()
 }
 
 fn chosen(visit: &Visit) -> Result<&'static Recipe, Error> {

@@ -3,7 +3,8 @@
 use leptos::prelude::*;
 use tidemark_core::{Verdict, trend::Trend, words};
 use tidemark_service::{
-    AnomalyQuery, Chart, CustomOverview, CustomSummary, MonitorPatch, MonitorState, MonitorStatus, PastCheck, Unit,
+    AnomalyQuery, Change, Chart, CustomOverview, CustomSummary, MonitorPatch, MonitorState, MonitorStatus, PastCheck,
+    Unit,
     store::{Monitor, Paging, Right, Subject},
 };
 
@@ -15,7 +16,7 @@ use crate::{
         Icon, Tone, action_form, banner, capitalized, card, empty, facts, link, link_button, menu, moment, page_header,
         relative, shell::Section, state_badge, table,
     },
-    web::{Fields, PageResult, Visit},
+    web::{Fields, PageResult, Question, Visit},
 };
 
 const RECENT_ANOMALIES: usize = 5;
@@ -199,6 +200,13 @@ pub async fn run_now(visit: Visit, form: Fields) -> PageResult {
 
 pub async fn switch(visit: Visit, form: Fields) -> PageResult {
     let enabled = form.required("enabled")?;
+    let change = Change::Switch { slug: visit.param("slug"), connection: None, enabled: Some(enabled) };
+    let (title, yes) =
+        if enabled { ("Switch it on?", "Yes, switch on") } else { ("Switch it off?", "Yes, switch off") };
+    let question = Question::new(Section::Monitors, title.to_owned(), yes);
+    if let Some(page) = visit.ask_about(&form, Right::EditMonitors, &[change], question).await? {
+        return Ok(page);
+    }
     let patch = MonitorPatch { enabled: Some(enabled), ..MonitorPatch::default() };
     visit.service().update_monitor(visit.access(), visit.param("slug"), patch).await?;
     visit.back(&form, if enabled { "Switched on." } else { "Switched off." })

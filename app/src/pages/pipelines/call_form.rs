@@ -8,7 +8,7 @@ use tidemark_service::{
 
 use super::pipeline_path;
 use crate::{
-    ui::{card, choice, delete_button, page_header, shell::Section},
+    ui::{card, choice, delete_button, hidden, page_header, shell::Section},
     web::{Fields, PageResult, Question, Visit},
 };
 
@@ -87,6 +87,7 @@ pub async fn remove(visit: Visit, form: Fields) -> PageResult {
 
 async fn show(visit: &Visit, form: Fields, id: Option<PipelineId>) -> PageResult {
     let title = if id.is_some() { "Edit an HTTP call" } else { "Add an HTTP call" };
+    let priced = visit.service().has_budget(visit.access()).await?;
     let content = move |visit: &Visit, form: &Fields| {
         let path = id.map(|id| pipeline_path(visit, id));
         let remove = path.as_ref().map(|path| delete_button(visit, Right::Manage, "Remove", format!("{path}/remove")));
@@ -95,7 +96,7 @@ async fn show(visit: &Visit, form: Fields, id: Option<PipelineId>) -> PageResult
             {page_header(Some(("Pipelines", visit.path(Section::Pipelines.path()))), title, remove)}
             <div class="columns">
                 <div class="card padded" spellcheck="false" autocapitalize="off">
-                    {form.form("call", action, visit.lacks(Right::Manage), controls(form, id.is_some()))}
+                    {form.form("call", action, visit.lacks(Right::Manage), controls(form, id.is_some(), priced))}
                 </div>
                 {card("How Tidemark calls it", (), advice())}
             </div>
@@ -105,7 +106,7 @@ async fn show(visit: &Visit, form: Fields, id: Option<PipelineId>) -> PageResult
     visit.form_page(Section::Pipelines, title, form, content).await
 }
 
-fn controls(form: &Fields, stored: bool) -> AnyView {
+fn controls(form: &Fields, stored: bool, priced: bool) -> AnyView {
     let secrecy = if stored {
         "Leave a mask as it is to keep what is stored."
     } else {
@@ -117,7 +118,10 @@ fn controls(form: &Fields, stored: bool) -> AnyView {
         {form.field("url", "URL").placeholder("https://loader.example.com/jobs/shop/run").hint(secrecy).required().text()}
         {form.field("headers", "Headers").placeholder("Authorization: Bearer …").hint(format!("One on each line. {secrecy}")).area(3)}
         {form.field("body", "Body").hint("Sent as it is, and shown again here, so keep secrets in the headers.").area(4)}
-        {form.field("price", "Price of a run in credits").text()}
+        {match priced || form.error_at("price").is_some() {
+            true => form.field("price", "Price of a run in credits").text(),
+            false => hidden("price", form.get("price")),
+        }}
         <div class="row"><button class="primary">"Save"</button></div>
     }
     .into_any()

@@ -23,6 +23,7 @@ pub async fn page(visit: Visit) -> PageResult {
     let mut starters: Vec<_> =
         visit.service().monitors(visit.access()).await?.into_iter().map(|each| each.monitor).collect();
     starters.retain(|monitor| monitor.pipeline_id == Some(summary.pipeline.id));
+    let priced = visit.service().has_budget(visit.access()).await?;
     let title = summary.pipeline.name.clone();
     let content = move |visit: &Visit| {
         let pipeline = &summary.pipeline;
@@ -36,7 +37,7 @@ pub async fn page(visit: Visit) -> PageResult {
                 {page_header(Some(("Pipelines", visit.path(Section::Pipelines.path()))), &pipeline.name, actions)}
                 {missing_right(visit.lacks(Right::Runs))}
                 {warning(pipeline).map(|warning| banner(Tone::Warn, Icon::Pause, warning))}
-                <div class="card padded">{about(visit, &summary, &starters)}</div>
+                <div class="card padded">{about(visit, &summary, &starters, priced)}</div>
             </div>
             <div id="runs" data-live>{card("Runs", (), list)} {pager(visit, &path, runs.next)}</div>
         }
@@ -58,13 +59,13 @@ fn warning(pipeline: &Pipeline) -> Option<String> {
     Some(format!("No longer deployed. {why}, and monitors cannot start it until it is back under this name."))
 }
 
-fn about(visit: &Visit, summary: &PipelineSummary, starters: &[Monitor]) -> AnyView {
+fn about(visit: &Visit, summary: &PipelineSummary, starters: &[Monitor], priced: bool) -> AnyView {
     let PipelineSummary { pipeline, orchestrator, .. } = summary;
     let code = |text: &str| view! { <code>{text.to_owned()}</code> }.into_any();
     let of_kind = |kind, text| (pipeline.kind == kind).then(|| code(text));
     let price = if pipeline.kind == PipelineKind::Orchestrated {
         let controls = view! {
-            <input class="price" name="price" type="number" min="0" required aria-label="Price in credits" value=pipeline.price />
+            <input class="price" name="price" inputmode="numeric" required aria-label="Price in credits" value=pipeline.price />
             "credits" <button>"Save"</button>
         };
         action_form(visit, Right::Manage, format!("{}/price", pipeline_path(visit, pipeline.id)), controls)
@@ -78,7 +79,7 @@ fn about(visit: &Visit, summary: &PipelineSummary, starters: &[Monitor]) -> AnyV
         ("Defined in", of_kind(PipelineKind::Command, "tidemark.toml")),
         ("Call", of_kind(PipelineKind::Http, &pipeline.summary)),
         ("Started by monitors", some_of(starters, |monitor| link(monitor_path(visit, &monitor.slug), &monitor.name))),
-        ("Price of a run", Some(price)),
+        ("Price of a run", priced.then_some(price)),
     ])
 }
 

@@ -15,12 +15,14 @@ const RECENT_RUNS: usize = 8;
 pub async fn page(visit: Visit) -> PageResult {
     let all = visit.service().pipelines(visit.access()).await?;
     let recent = visit.service().runs(visit.access(), None, None, Paging::first(RECENT_RUNS)).await?.items;
+    let priced = visit.service().has_budget(visit.access()).await?;
     let content = move |visit: &Visit| {
         let (deployed, gone): (Vec<_>, Vec<_>) = all.iter().partition(|each| each.pipeline.deployed);
-        let headings = ["Pipeline", "Kind?", "Last run", "#Price?", "_Action"];
+        let mut headings = vec!["Pipeline", "Kind?", "Last run", "#Price?", "_Action"];
+        headings.retain(|heading| priced || *heading != "#Price?");
         let list = match deployed.is_empty() {
             true => empty(Icon::Play, "No pipelines yet", first_pipeline(visit)),
-            false => table("Pipelines", &headings, deployed.iter().map(|each| row(visit, each))),
+            false => table("Pipelines", &headings, deployed.iter().map(|each| row(visit, each, priced))),
         };
         let name = |each: &&PipelineSummary| {
             view! { <span class="part">{link(pipeline_path(visit, each.pipeline.id), &each.pipeline.name)}</span> }
@@ -52,7 +54,7 @@ fn first_pipeline(visit: &Visit) -> AnyView {
     .into_any()
 }
 
-fn row(visit: &Visit, summary: &PipelineSummary) -> AnyView {
+fn row(visit: &Visit, summary: &PipelineSummary, priced: bool) -> AnyView {
     let PipelineSummary { pipeline, orchestrator, last_run } = summary;
     let detail = match pipeline.kind {
         PipelineKind::Orchestrated => {
@@ -73,7 +75,7 @@ fn row(visit: &Visit, summary: &PipelineSummary) -> AnyView {
             <th scope="row" class="wide">{link(pipeline_path(visit, pipeline.id), &pipeline.name)} {detail}</th>
             <td class="spare">{kind_words(summary)}</td>
             <td>{last_run}</td>
-            <td class="number spare">{price_words(pipeline.price)}</td>
+            {priced.then(|| view! { <td class="number spare">{price_words(pipeline.price)}</td> })}
             <td class="tight">{start_button(visit, pipeline, "Start", "small")}</td>
         </tr>
     }

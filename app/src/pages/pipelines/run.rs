@@ -22,6 +22,7 @@ const MOST_NAMED: usize = 20;
 pub async fn page(visit: Visit) -> PageResult {
     let NamedRun { run, pipeline } = visit.service().run(visit.access(), visit.id()?).await?;
     let output = visit.service().run_output(visit.access(), run.id).await?.filter(|output| !output.is_empty());
+    let priced = visit.service().has_budget(visit.access()).await?;
     let title = format!("Run {} of {}", run.id, pipeline.name);
     let content = move |visit: &Visit| {
         let outside = run.link.clone().map(|href| {
@@ -56,7 +57,7 @@ pub async fn page(visit: Visit) -> PageResult {
                 {missing_right(visit.lacks(Right::Runs))}
                 {remark(&run)}
                 <div class="columns even">
-                    {card("Status", (), view! { <div class="padded">{progress(visit, &run)}</div> })}
+                    {card("Status", (), view! { <div class="padded">{progress(visit, &run, priced)}</div> })}
                     {card("Cause", (), view! { <div class="padded">{cause(visit, &run)}</div> })}
                 </div>
             </div>
@@ -75,7 +76,7 @@ fn remark(run: &Run) -> Option<AnyView> {
     Some(banner(tone, icon, run.error.clone()?))
 }
 
-fn progress(visit: &Visit, run: &Run) -> AnyView {
+fn progress(visit: &Visit, run: &Run, priced: bool) -> AnyView {
     let cost = if run.cost == 0 { "Nothing".to_owned() } else { price_words(run.cost) };
     let cancelled_by =
         run.cancelled_by.clone().filter(|_| !run.status.is_final() || run.status == RunStatus::Cancelled);
@@ -84,7 +85,7 @@ fn progress(visit: &Visit, run: &Run) -> AnyView {
         ("Cancelled by", cancelled_by.map(IntoAny::into_any)),
         ("Started", run.started_at.map(|at| moment(visit, at))),
         (if run.status.is_final() { "Took" } else { "Running for" }, took(visit, run).map(IntoAny::into_any)),
-        ("Cost", Some(cost.into_any())),
+        ("Cost", priced.then(|| cost.into_any())),
         ("Id there", run.outside_id.clone().map(|id| view! { <code>{id}</code> }.into_any())),
     ])
 }

@@ -30,7 +30,7 @@ pub async fn page(visit: Visit) -> PageResult {
         };
         let statuses = RunStatus::ALL.iter().map(|status| choice(status, run_look(*status).2));
         let filter = view! {
-            <form class="filters">
+            <form class="filters" data-applies-itself>
                 {visit.query().field("status", "Status").select([choice("", "Any status")].into_iter().chain(statuses))}
                 <button>"Filter"</button>
             </form>

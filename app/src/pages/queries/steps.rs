@@ -32,12 +32,18 @@ fn fields_of(QueryInUse { query, .. }: &QueryInUse) -> Fields {
     Fields::default().with("name", &query.name).with("warehouse", query.warehouse_id).with("sql", &query.sql)
 }
 
-pub async fn take(visit: Visit, form: Fields) -> PageResult {
+pub async fn take(visit: Visit, mut form: Fields) -> PageResult {
     visit.access().require(Right::Sql)?;
     let saved = match visit.param("id") {
         "" => None,
         _ => Some(visit.service().saved_query(visit.access(), visit.id()?).await?),
     };
+    // A run tries out what is typed, whatever has been saved since.
+    if let Some(stored) = saved.as_ref().filter(|_| !["run", "tables"].contains(&form.get("step")))
+        && let Err(error) = form.catch_up(&fields_of(stored))
+    {
+        return show(&visit, form.refused(error)?, Editor { saved, changed: true, ..Editor::default() }).await;
+    }
     let draft = QueryDraft {
         name: form.get("name").to_owned(),
         warehouse: form.required("warehouse")?,

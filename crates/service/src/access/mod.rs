@@ -79,6 +79,7 @@ impl Access {
         &self.rights
     }
 
+    /// Those where the actor has View.
     pub fn visible_environments(&self) -> &[String] {
         &self.visible_environments
     }
@@ -131,13 +132,15 @@ impl Service {
         let manages_organization =
             environments.first().and_then(grant).is_some_and(|(.., rights)| rights.contains(&Right::Manage));
         let visible: Vec<_> = environments.iter().filter_map(|each| Some((each, grant(each)?))).collect();
+        let viewable = visible.iter().filter(|(_, (.., rights))| rights.contains(&Right::View));
+        let viewable: Vec<_> = viewable.map(|(each, _)| each.name.clone()).collect();
         let access = |(environment, (_, role, rights)): &(&Environment, &(_, String, Rights))| Access {
             actor: actor.clone(),
             environment: (*environment).clone(),
             role: role.clone(),
             rights: rights.clone(),
             manages_organization,
-            visible_environments: visible.iter().map(|(each, _)| each.name.clone()).collect(),
+            visible_environments: viewable.clone(),
         };
         Ok(visible.iter().map(access).collect())
     }

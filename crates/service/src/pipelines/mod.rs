@@ -39,6 +39,12 @@ impl Service {
         Ok(pipelines.into_iter().map(|pipeline| (pipeline.id, pipeline.name, pipeline.deployed)).collect())
     }
 
+    /// Prices mean nothing without one.
+    pub async fn has_budget(&self, access: &Access) -> Result<bool> {
+        access.require(Right::View)?;
+        Ok(self.store.read().budget().await?.is_some())
+    }
+
     /// By name, deployed or not.
     pub async fn pipelines(&self, access: &Access) -> Result<Vec<PipelineSummary>> {
         let (environment, mut db) = (access.require(Right::View)?, self.store.read());

@@ -147,7 +147,7 @@ async fn on_the_whole(shop: &Shop, who: &Access) -> Vec<Attempt> {
             connection_names(), connections_by_age(), connections(&ConnectionFilter::default(), 5),
             saved_queries(), queries_in_use(), warehouse_names(), destinations(), destinations_with_health(),
             pipeline_names(), pipelines(), runs(None, None, page), credits(None), roles(), overdue(), vitals(),
-            consequences(&[]),
+            consequences(&[]), has_budget(),
             metrics(), monitors_of_source(None), metric_history("high", 1),
         ],
         EditMonitors => [add_destination(webhook()), run_monitors(&[]), deliver_now()],

@@ -21,7 +21,7 @@ WHERE customer_id IS NULL
         "The last 24 hours",
         "SELECT count(*) AS orders, sum(total) AS revenue, round(avg(total), 2) AS average_order
 FROM orders
-WHERE status <> 'reversed'
+WHERE status <> 'duplicate'
   AND placed_at >= {{now}} - INTERVAL 24 HOURS
   AND placed_at < {{now}}",
     ),

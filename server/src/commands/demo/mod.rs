@@ -22,6 +22,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rand::distr::{Alphanumeric, SampleString};
+use tidemark_app::DemoLogins;
 use tidemark_service::{Clock, Config, DestinationInput, Service, store::DestinationKind};
 use tokio::net::TcpListener;
 use url::{Host, Url};
@@ -71,8 +72,12 @@ pub async fn run(args: Args, real: &Storage) -> Result<()> {
     let _answering = demo.outside.serve(&service, &demo.config.clock)?;
     demo.welcome(&service, &password);
 
+    let logins = DemoLogins {
+        emails: demo.people.all().iter().map(|person| person.actor().name().to_owned()).collect(),
+        password: (password == LOCAL_PASSWORD).then_some(LOCAL_PASSWORD),
+    };
     let live = futures::future::join_all(demo.feeds.into_iter().map(|feed| feed.keep_syncing(&service)));
-    let mut serving = std::pin::pin!(server::run(&args.server, listener, service.clone()));
+    let mut serving = std::pin::pin!(server::run(&args.server, listener, service.clone(), Some(logins)));
     tokio::select! {
         served = &mut serving => served,
         _ = live => serving.await,

@@ -59,7 +59,7 @@ impl Outside {
             .route(CHAT, post(StatusCode::NO_CONTENT))
             .route(EXPORT, post(export))
             .with_state((self.loaders.clone(), clock.clone()))
-            .merge(api::router(tidemark_app::Site { service: service.clone(), assets: assets::FOLDER }));
+            .merge(api::router(tidemark_app::Site { service: service.clone(), assets: assets::FOLDER, demo: None }));
         let listener = tokio::net::TcpListener::from_std(self.listener.try_clone()?)?;
         Ok(JoinSet::from_iter([axum::serve(listener, router).into_future()]))
     }

@@ -177,7 +177,7 @@ fn query_worker() {
 }
 
 /// `start` must be past, or the warehouse's views hide its orders.
-async fn finds_the_reversed_orders(start: &str, within: jiff::SignedDuration) -> Result<()> {
+async fn finds_the_duplicate_orders(start: &str, within: jiff::SignedDuration) -> Result<()> {
     let start: Timestamp = start.parse()?;
     let (folder, clock) = (tempfile::tempdir()?, Clock::stopped_at(start));
     let storage = Storage { data_dir: folder.path().join("data"), database_url: None, secret_key: None };
@@ -204,20 +204,21 @@ async fn finds_the_reversed_orders(start: &str, within: jiff::SignedDuration) ->
     let [NamedAnomaly { anomaly, .. }] = &found[..] else { panic!("{found:#?}") };
     let summary = anomaly.drill_down.as_ref().and_then(|found| found.summary()).unwrap_or_default();
     assert!(anomaly.headline.starts_with("Revenue today") && summary.contains("country DE"), "{anomaly:#?}");
+    assert!(anomaly.value.is_some_and(|revenue| revenue > 0.0), "{anomaly:#?}");
     Ok(())
 }
 
 #[tokio::test]
-async fn revenue_drops_just_after_midnight() -> Result<()> {
-    finds_the_reversed_orders("2025-07-19T00:00:20Z", minutes(0)).await
+async fn revenue_jumps_just_after_midnight() -> Result<()> {
+    finds_the_duplicate_orders("2025-07-19T00:00:20Z", minutes(0)).await
 }
 
 #[tokio::test]
-async fn revenue_drops_in_the_early_morning() -> Result<()> {
-    finds_the_reversed_orders("2025-03-10T04:37:21Z", minutes(0)).await
+async fn revenue_jumps_in_the_early_morning() -> Result<()> {
+    finds_the_duplicate_orders("2025-03-10T04:37:21Z", minutes(0)).await
 }
 
 #[tokio::test]
-async fn revenue_drops_in_the_next_day_s_first_hour_if_started_as_a_day_ends() -> Result<()> {
-    finds_the_reversed_orders("2025-10-26T23:59:00Z", minutes(61)).await
+async fn revenue_jumps_in_the_next_day_s_first_hour_if_started_as_a_day_ends() -> Result<()> {
+    finds_the_duplicate_orders("2025-10-26T23:59:00Z", minutes(61)).await
 }

@@ -12,7 +12,7 @@ use super::{
 
 const DAYS_AHEAD: i64 = 21;
 
-/// Just as the demo starts, a faulty job reverses Germany's latest orders.
+/// Just as the demo starts, a faulty job books Germany's latest orders a second time.
 pub fn generate(path: &Path, start: Timestamp) -> Result<()> {
     let midnight = start.to_zoned(TimeZone::UTC).start_of_day()?.timestamp();
     let hour_of_trade = |hour: i64| {
@@ -31,7 +31,7 @@ pub fn generate(path: &Path, start: Timestamp) -> Result<()> {
     let script = format!(
         "CREATE TEMP TABLE hours AS
          FROM (VALUES {}) AS hours(hour, orders, customers, refunded, orphaned);
-         CREATE TEMP TABLE reversals AS SELECT TIMESTAMPTZ '{}' AS since, TIMESTAMPTZ '{start}' AS until,
+         CREATE TEMP TABLE repeats AS SELECT TIMESTAMPTZ '{}' AS since, TIMESTAMPTZ '{start}' AS until,
              TIMESTAMPTZ '{booked_at}' AS booked_at;\n{}",
         rows.join(", "),
         booked_at.to_zoned(TimeZone::UTC).start_of_day()?.timestamp() - hours(4),

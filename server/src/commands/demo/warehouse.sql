@@ -1,4 +1,4 @@
--- Reads `hours` and `reversals`. Rows are made for the days ahead too, and the views show each once its time has come.
+-- Reads `hours` and `repeats`. Rows are made for the days ahead too, and the views show each once its time has come.
 CREATE TEMP MACRO chance(id, what) AS (hash(id, what) % 1000000) / 1e6;
 CREATE TEMP MACRO spread(hour, nth, total) AS to_timestamp(hour + (nth * 3600) // total);
 -- Stepping by an irrational number keeps each share steady even among a night's few rows.
@@ -27,8 +27,8 @@ SELECT id,
 FROM numbered ORDER BY id;
 
 INSERT INTO simulation.orders
-SELECT id + 10000000, customer_id, country, channel, 'reversed', -total, booked_at
-FROM simulation.orders, reversals
+SELECT id + 10000000, customer_id, country, channel, 'duplicate', total, booked_at
+FROM simulation.orders, repeats
 WHERE country = 'DE' AND customer_id IS NOT NULL AND placed_at >= since AND placed_at < until;
 
 CREATE VIEW customers AS FROM simulation.customers WHERE signed_up_at <= now();

@@ -75,7 +75,7 @@ fn row(visit: &Visit, WarehouseInUse { warehouse, queries, monitors }: &Warehous
         Address::Folder { .. } => "Folder",
         Address::Postgres { .. } => "PostgreSQL",
     };
-    let test = view! { <button class="small">"Test connection"</button> };
+    let test = view! { <button>"Test connection"</button> };
     view! {
         <tr>
             <th scope="row" class="wide">{link(path.clone(), &warehouse.name)} <code class="excerpt">{describe_address(&warehouse.address)}</code></th>
@@ -86,8 +86,8 @@ fn row(visit: &Visit, WarehouseInUse { warehouse, queries, monitors }: &Warehous
             <td class="tight">
                 <div class="row">
                     {action_form(visit, Right::Manage, format!("{path}/test"), test)}
-                    <a class="button small" href=visit.path(&format!("/queries/new?warehouse={}", warehouse.id))>"New query"</a>
-                    <a class="button small" href=path>"Edit"</a>
+                    {link_button(visit, Right::Sql, visit.path(&format!("/queries/new?warehouse={}", warehouse.id)), "New query", false)}
+                    <a class="button" href=path>"Edit"</a>
                 </div>
             </td>
         </tr>
