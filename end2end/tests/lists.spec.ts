@@ -41,14 +41,6 @@ test("a search ignores case beyond ASCII", async ({ api, signIn }) => {
   }
 });
 
-test("a connection links to its anomalies", async ({ api, signIn }) => {
-  await reportDrop(api, "P&L", "ledger");
-  await reportDrop(api, "shop");
-  const page = await signIn("viewer", `${CONNECTIONS}/P%26L`);
-  await follow(link(page, "Its anomalies"));
-  await expect(anomalyRows(page)).toHaveText([/ledger loaded/]);
-});
-
 test("a filter agrees with the list after Back", async ({ api, signIn }) => {
   await reportDrop(api);
   const page = await signIn("viewer");

@@ -91,9 +91,13 @@ fn edit_form(visit: &Visit, form: &Fields) -> AnyView {
 fn list(all: &[Access]) -> AnyView {
     let row = |access: &Access| {
         let environment = access.environment();
+        let name = match access.can(Right::View) {
+            true => link(path_of(&environment.name), &environment.name),
+            false => environment.name.clone().into_any(),
+        };
         view! {
             <tr>
-                <th scope="row">{link(path_of(&environment.name), &environment.name)}</th>
+                <th scope="row">{name}</th>
                 <td>{environment.time_zone.clone()}</td>
                 <td>{capitalized(environment.sensitivity)}</td>
                 <td>{access.role().to_owned()}</td>
