@@ -32,6 +32,11 @@ impl EnvironmentSettings {
         }
     }
 
+    /// Refuses what saving would, so that nobody is asked to confirm it first.
+    pub fn check(&self) -> Result<()> {
+        self.clone().checked().map(drop)
+    }
+
     fn checked(self) -> Result<Environment> {
         let name = one_line("name", &self.name, 40)?;
         if !name.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '-' | '_')) {

@@ -140,14 +140,14 @@ async fn save(visit: Visit, mut form: Fields) -> PageResult {
     let saved = async {
         form.catch_up(&stored(&visit))?;
         let settings = settings(&form)?;
+        settings.check()?;
         let changes = [
             Change::TakeName { name: &settings.name, is_new: false },
             Change::DefaultSensitivity(settings.sensitivity),
         ];
         let mut consequences = service.consequences(access, &changes).await?;
         let kept = access.environment().retention_days.unwrap_or(i64::MAX);
-        let shorter =
-            settings.retention_days.filter(|days| (EnvironmentSettings::SHORTEST_RETENTION..kept).contains(days));
+        let shorter = settings.retention_days.filter(|days| *days < kept);
         consequences.extend(shorter.map(|days| format!("History older than {days} days is deleted for good.")));
         form.confirm(consequences)?;
         service.update_environment(access, settings).await
