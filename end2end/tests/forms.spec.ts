@@ -3,11 +3,13 @@ import { COMMANDS } from "../fixtures/commands.ts";
 import {
   anomalyRows,
   button,
+  CONNECTIONS,
   expect,
   follow,
   leaveBy,
   link,
   MONITORS,
+  mute,
   notice,
   reportDrop,
   SETTINGS,
@@ -172,6 +174,32 @@ test("a page that cannot reach the server says so, and keeps what was typed", as
   await page.unroute("/ui/pulse");
   await expect(page.getByText("Tidemark cannot be reached")).toBeHidden({ timeout: 60_000 });
   await expect(field(page, "Comment")).toHaveValue("Half a thought");
+});
+
+test("archiving with an open anomaly asks first, and Cancel leads back", async ({ api, signIn }) => {
+  await reportDrop(api);
+  const page = await signIn("editor", `${CONNECTIONS}/shop`);
+  await follow(button(page, "Archive").first());
+  await expect(question(page)).toContainText("closed, though nothing is repaired: Volume on orders of shop");
+  await follow(link(page, "Cancel"));
+  expect(await api.anomalies()).toHaveLength(1);
+
+  await follow(button(page, "Archive").first());
+  await follow(button(page, "Yes, archive"));
+  await expect(title(page)).toHaveText("shop");
+  expect(await api.anomalies()).toEqual([]);
+});
+
+test("unmuting says first that it will start the pipeline", async ({ api, signIn }) => {
+  await api.call("PATCH", "/monitors/volume", { pipeline: "Re-sync" });
+  const page = await signIn("editor", `${MONITORS}/volume`);
+  await mute(page.locator("#standing"), "Mute the monitor for", "1 hour");
+  await expect(notice(page)).toContainText("Muted");
+  await reportDrop(api);
+  await follow(button(page.locator("#standing"), "Unmute"));
+  await expect(question(page)).toContainText("may start “Re-sync”");
+  await follow(button(page, "Yes, unmute"));
+  expect(await api.call("GET", "/runs")).toMatchObject({ items: [{ pipeline: "Re-sync" }] });
 });
 
 test("an error shows though its field had been folded away", async ({ signIn, browserErrors }) => {

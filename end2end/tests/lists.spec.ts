@@ -7,10 +7,12 @@ import {
   follow,
   leaveBy,
   link,
+  MONITORS,
   notice,
   ready,
   reportDrop,
   sync,
+  tableRow,
   test,
   visit,
   watchReloads,
@@ -36,9 +38,27 @@ test("a search ignores case beyond ASCII", async ({ api, signIn }) => {
   await api.report([sync("café", []), sync("École", []), sync("shop", [])]);
   const page = await signIn("viewer");
   for (const letter of ["É", "é"]) {
-    await visit(page, `${CONNECTIONS}?find=${letter}`);
-    expect((await page.getByRole("rowheader").allInnerTexts()).sort()).toEqual(["café", "École"]);
+    for (const list of [CONNECTIONS, `${MONITORS}/failures`]) {
+      await visit(page, `${list}?find=${letter}`);
+      expect((await page.getByRole("rowheader").allInnerTexts()).sort(), list).toEqual(["café", "École"]);
+    }
   }
+});
+
+test("a connection links to its anomalies", async ({ api, signIn }) => {
+  await reportDrop(api, "P&L", "ledger");
+  await reportDrop(api, "shop");
+  const page = await signIn("viewer", `${CONNECTIONS}/P%26L`);
+  await follow(link(page, "Its anomalies"));
+  await expect(anomalyRows(page)).toHaveText([/ledger loaded/]);
+});
+
+test("streams after the 60th show their counts", async ({ api, signIn }) => {
+  const streams = Array.from({ length: 61 }, (_, index) => ({ name: `s${100 + index}`, rows: 1000 + index }));
+  await api.report(sync("shop", streams));
+  const page = await signIn("viewer", `${CONNECTIONS}/shop`);
+  await follow(link(page.getByRole("navigation", { name: "Pages of streams" }), "Next page"));
+  await expect(tableRow(page, "s160")).toContainText("1,060");
 });
 
 test("a filter agrees with the list after Back", async ({ api, signIn }) => {

@@ -1,6 +1,6 @@
 //! Connections and their streams, which appear with their first report.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range};
 
 use tidemark_store::{
     Connection, ConnectionFilter, ConnectionId, Db, Monitor, MonitorKind, Page, Paging, Resolution, Right, StoredSync,
@@ -88,8 +88,13 @@ impl Service {
         Ok(summaries)
     }
 
-    /// In order of name. Only the first `charted` get their chart, as a connection may have thousands.
-    pub async fn streams(&self, access: &Access, connection: &str, charted: usize) -> Result<Vec<StreamSummary>> {
+    /// In order of name. Only those at the places `charted` get their chart, as a connection may have thousands.
+    pub async fn streams(
+        &self,
+        access: &Access,
+        connection: &str,
+        charted: Range<usize>,
+    ) -> Result<Vec<StreamSummary>> {
         let mut db = self.store.read();
         let environment = access.environment();
         let connection = connection_named(&mut db, access.require(Right::View)?, connection).await?;
@@ -102,7 +107,9 @@ impl Service {
         let mut summaries = Vec::new();
         for stream in db.streams(connection.id).await? {
             let series = by_stream.remove(&Some(stream.id)).unwrap_or_default();
-            let volume = match series.iter().find(|(kind, _)| *kind == MonitorKind::Volume && summaries.len() < charted)
+            let volume = match series
+                .iter()
+                .find(|(kind, _)| *kind == MonitorKind::Volume && charted.contains(&summaries.len()))
             {
                 Some((kind, series)) => {
                     let frame = Frame {

@@ -1,15 +1,16 @@
 //! What else follows from a change, in sentences for whoever is about to make it. Nothing here changes anything.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use jiff::Timestamp;
 use tidemark_core::Sensitivity;
 use tidemark_store::{
-    ConnectionId, Db, DestinationId, Environment, Monitor, MonitorKind, NamedAnomaly, OrchestratorId, Override,
+    ConnectionId, Db, DestinationId, Environment, Monitor, MonitorKind, NamedAnomaly, Notice, OrchestratorId, Override,
     Pipeline, PipelineId, Right, Within,
 };
 
 use crate::{
-    Access, Result, Service,
+    Access, MuteTarget, Result, Service,
     monitors::{BuiltIns, Effective, connection_named, has_usual_range, monitor_by_slug},
 };
 
@@ -37,6 +38,7 @@ pub enum Change<'a> {
         connection: &'a str,
         stream: Option<&'a str>,
     },
+    Unmute(&'a MuteTarget),
     DefaultDestinations(&'a [DestinationId]),
     DeleteDestination(DestinationId),
     RemovePipeline(PipelineId),
@@ -57,6 +59,12 @@ struct Levels {
 }
 
 impl Levels {
+    fn of(found: &NamedAnomaly, environment: &Environment, monitors: &[Monitor], built_ins: &BuiltIns) -> Option<Self> {
+        let monitor = monitors.iter().find(|monitor| monitor.id == found.anomaly.monitor_id)?.clone();
+        let own = found.anomaly.connection_id.and_then(|id| built_ins.override_of(monitor.id, id));
+        Some(Self { environment: environment.clone(), monitor, own: own.cloned().unwrap_or_default() })
+    }
+
     fn effective(&self) -> Effective {
         Effective::of(&self.environment, &self.monitor, Some(&self.own))
     }
@@ -101,11 +109,15 @@ impl Service {
     /// Empty if the change does only what its control says.
     pub async fn consequences(&self, access: &Access, changes: &[Change<'_>]) -> Result<Vec<String>> {
         access.require(Right::View)?;
+        if changes.is_empty() {
+            return Ok(Vec::new());
+        }
         let (db, environment) = (&mut self.store.read(), access.environment());
         let mut all = for_anomalies(db, environment, changes).await?;
         for change in changes {
             all.extend(match *change {
                 Change::Switch { slug, connection, .. } => starts(db, environment, slug, connection, *change).await?,
+                Change::Unmute(target) => held_back(db, environment, target, self.now()).await?,
                 Change::DefaultDestinations(defaults) => left_untold(db, environment, defaults, None).await?,
                 Change::DeleteDestination(id) => {
                     left_untold(db, environment, &environment.destinations, Some(id)).await?
@@ -133,18 +145,15 @@ impl Service {
 
 async fn for_anomalies(db: &mut Db, environment: &Environment, changes: &[Change<'_>]) -> Result<Vec<String>> {
     let built_ins = BuiltIns::load(db, environment).await?;
-    let monitors: HashMap<_, _> = db.monitors(environment.id).await?.into_iter().map(|each| (each.id, each)).collect();
+    let monitors = db.monitors(environment.id).await?;
     let (mut closed, mut judged_anew) = (Vec::new(), Vec::new());
     for found in db.unresolved_anomalies(environment.id, Within::default()).await? {
-        let Some(monitor) = monitors.get(&found.anomaly.monitor_id) else { continue };
+        let Some(before) = Levels::of(&found, environment, &monitors, &built_ins) else { continue };
         let (on, of) = (found.connection.as_deref(), found.stream.as_deref());
-        let own = found.anomaly.connection_id.and_then(|id| built_ins.override_of(monitor.id, id)).cloned();
-        let before =
-            Levels { environment: environment.clone(), monitor: monitor.clone(), own: own.unwrap_or_default() };
         let after = changes.iter().fold(before.clone(), |levels, change| levels.after(*change, on)).effective();
         let unwatched = changes.iter().any(|change| match *change {
             Change::SwitchOffStream { slug, connection, stream } => {
-                (slug, Some(connection), Some(stream)) == (monitor.slug.as_str(), on, of)
+                (slug, Some(connection), Some(stream)) == (found.monitor_slug.as_str(), on, of)
             }
             Change::Archive { connection, stream } => Some(connection) == on && (stream.is_none() || stream == of),
             _ => false,
@@ -184,6 +193,45 @@ async fn starts(
     let comes_on = !before.effective().enabled && before.after(change, connection).effective().enabled;
     let pipeline = db.pipeline(environment.id, pipeline).await?.filter(|pipeline| comes_on && pipeline.deployed);
     Ok(pipeline.map(|pipeline| format!("It checks at once, and if it alerts it starts “{}”.", pipeline.name)))
+}
+
+/// The pipelines of anomalies that wait only for the end of this mute.
+async fn held_back(
+    db: &mut Db,
+    environment: &Environment,
+    target: &MuteTarget,
+    now: Timestamp,
+) -> Result<Option<String>> {
+    let mut scopes = Vec::new();
+    match target {
+        MuteTarget::Monitor { slug, connection } => scopes.push((slug.clone(), connection.clone())),
+        MuteTarget::Anomalies { ids, all_connections } => {
+            for id in ids {
+                let found = db.anomaly(environment.id, *id).await?;
+                scopes.extend(found.map(|found| (found.monitor_slug, found.connection.filter(|_| !all_connections))));
+            }
+        }
+    }
+    let built_ins = BuiltIns::load(db, environment).await?;
+    let (monitors, pipelines) = (db.monitors(environment.id).await?, db.pipelines(environment.id).await?);
+    let mut names = BTreeSet::new();
+    for found in db.unannounced_anomalies(environment.id).await? {
+        let Some(mut levels) = Levels::of(&found, environment, &monitors, &built_ins) else { continue };
+        let waits = found.anomaly.notice == Notice::Due && levels.effective().mute_at(now).is_some();
+        for (_, connection) in scopes.iter().filter(|(slug, _)| *slug == found.monitor_slug) {
+            match connection {
+                None => levels.monitor.muted_until = None,
+                Some(_) if *connection == found.connection => levels.own.muted_until = None,
+                Some(_) => {}
+            }
+        }
+        if waits && levels.effective().mute_at(now).is_none() {
+            let pipeline = pipelines.iter().find(|each| each.deployed && Some(each.id) == levels.monitor.pipeline_id);
+            names.extend(pipeline.map(|pipeline| format!("“{}”", pipeline.name)));
+        }
+    }
+    let names = listed(names.into_iter().collect());
+    Ok(names.map(|names| format!("What the mute held back is announced at once, and may start {names}.")))
 }
 
 /// The monitors that tell someone today, and would not with these defaults and without `deleted`.

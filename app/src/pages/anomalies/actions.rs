@@ -51,8 +51,7 @@ pub async fn review(visit: Visit, form: Fields) -> PageResult {
     if form.has("mute") {
         let request = MuteRequest::read(&form)?;
         let target = MuteTarget::Anomalies { ids, all_connections: request.all_connections };
-        let outcomes = visit.service().mute(visit.access(), target, request.span).await?;
-        return visit.back(&form, &request.notice(&visit, &outcomes));
+        return request.carry_out(&visit, &form, target).await;
     }
     let review = form.required("review")?;
     let reviewed = visit.service().review(visit.access(), &ids, review).await?;

@@ -1,7 +1,7 @@
 use leptos::prelude::*;
 use tidemark_core::{report::Schedule, words};
 use tidemark_service::{
-    Chart, ConnectionSummary, StreamSummary, Unit,
+    Change, Chart, ConnectionSummary, StreamSummary, Unit,
     store::{Paging, Right, StoredSync},
 };
 
@@ -10,19 +10,23 @@ use crate::{
     charts::{self, Size, figure, range_words},
     pages::monitors::monitor_path,
     ui::{
-        Icon, Tone, action_form, badge, banner, card, further_reason, hidden, moment, page_header, pager,
+        Icon, Tone, action_form, badge, banner, card, further_reason, hidden, moment, page_header, pager, pager_by,
         shell::Section, standing_badge, sync_badge, table,
     },
-    web::{Fields, PageResult, Visit, segment},
+    web::{Fields, PageResult, Question, Visit, segment},
 };
 
 const SYNCS_PER_PAGE: usize = 15;
-const STREAMS_CHARTED: usize = 60;
+const STREAMS_PER_PAGE: usize = 60;
 
 pub async fn page(visit: Visit) -> PageResult {
     let (service, access, name) = (visit.service(), visit.access(), visit.param("name"));
     let summary = service.connection(access, name).await?;
-    let streams = service.streams(access, name, STREAMS_CHARTED).await?;
+    let skip = visit.query().get("streams").parse::<u32>().unwrap_or(0) as usize;
+    let end = skip + STREAMS_PER_PAGE;
+    let streams = service.streams(access, name, skip..end).await?;
+    let more_streams = (streams.len() > end).then_some(end);
+    let streams: Vec<_> = streams.into_iter().take(end).skip(skip).collect();
     let syncs =
         service.syncs(access, name, Paging { after: visit.query().optional("after")?, limit: SYNCS_PER_PAGE }).await?;
     let content = move |visit: &Visit| {
@@ -34,12 +38,18 @@ pub async fn page(visit: Visit) -> PageResult {
         let parent = ("Connections", visit.path(Section::Connections.path()));
         let archived = "This connection is archived and not watched. Its next report brings it back.";
         let headings = ["Finished", "Status", "#Took?", "#Rows", "Sync?", "Error"];
+        let anomalies = Fields::default().with("status", "all").with("connection", &connection.name).to_query();
+        let actions = view! {
+            <a class="button" href=visit.path(Section::Anomalies.path()) + &anomalies>"Its anomalies"</a>
+            {archive_button(visit, &connection.name, None, connection.archived)}
+        };
         view! {
             <div id="connection" class="flow" data-live>
-                {page_header(Some(parent), &connection.name, archive_button(visit, &connection.name, None, connection.archived))}
+                {page_header(Some(parent), &connection.name, actions)}
                 {connection.archived.then(|| banner(Tone::Quiet, Icon::Off, archived))}
                 {(!connection.archived).then(|| monitor_tiles(visit, &summary))}
                 {(!streams.is_empty()).then(|| streams_card(visit, &connection.name, &streams))}
+                {pager_by(visit, &connection_path(visit, &connection.name), "streams", more_streams)}
                 {card("Syncs", view! { <span class="muted">{schedule}</span> }, table("Syncs", &headings, syncs.items.iter().map(|sync| sync_row(visit, sync))))}
                 {pager(visit, &connection_path(visit, &connection.name), syncs.next)}
             </div>
@@ -110,7 +120,14 @@ fn archive_button(visit: &Visit, connection: &str, stream: Option<&str>, archive
 }
 
 pub async fn archive(visit: Visit, form: Fields) -> PageResult {
-    let archived = form.required("archived")?;
-    visit.service().archive(visit.access(), visit.param("name"), form.given("stream"), archived).await?;
+    let (connection, stream) = (visit.param("name"), form.given("stream"));
+    let archived: bool = form.required("archived")?;
+    let changes = Vec::from_iter(archived.then_some(Change::Archive { connection, stream }));
+    let question =
+        Question::new(Section::Connections, format!("Archive {}?", stream.unwrap_or(connection)), "Yes, archive");
+    if let Some(page) = visit.ask_about(&form, Right::EditMonitors, &changes, question).await? {
+        return Ok(page);
+    }
+    visit.service().archive(visit.access(), connection, stream, archived).await?;
     visit.back(&form, if archived { "Archived. Its next report brings it back." } else { "Restored." })
 }

@@ -92,7 +92,7 @@ async fn draw_built_in(visit: &Visit, subject: &Subject, form: &Fields) -> Resul
     };
     let mut streams = Vec::new();
     if subject.built_in.per_stream {
-        let all = service.streams(access, connection, 0).await?.into_iter();
+        let all = service.streams(access, connection, 0..0).await?.into_iter();
         streams.extend(all.filter(|each| !each.stream.archived).map(|each| each.stream.name));
     }
     let stream = chosen(&streams, form.get("sample_stream"));

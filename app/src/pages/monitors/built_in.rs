@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use tidemark_service::{
-    AnomalyQuery, BuiltIn, ConnectionStanding, Error, MonitorStatus, Standing, StreamSummary,
+    AnomalyQuery, BuiltIn, Change, ConnectionStanding, Error, MonitorStatus, Standing, StreamSummary,
     store::{Override, Paging, Right, StandingFilter},
 };
 
@@ -20,7 +20,7 @@ use crate::{
         Icon, Tone, action_form, badge, capitalized, card, further_reason, hidden, link, page_header, pager, relative,
         shell::Section, standing_badge, table,
     },
-    web::{Fields, PageResult, Visit, segment},
+    web::{Fields, PageResult, Question, Visit, segment},
 };
 
 const CONNECTIONS_PER_PAGE: u32 = 50;
@@ -76,7 +76,7 @@ pub async fn page(visit: &Visit, status: MonitorStatus) -> PageResult {
 pub async fn show(visit: &Visit, subject: Subject, form: Fields) -> PageResult {
     let (service, access) = (visit.service(), visit.access());
     let streams = match &subject.connection {
-        Some(connection) => service.streams(access, connection, 0).await?,
+        Some(connection) => service.streams(access, connection, 0..0).await?,
         None => Vec::new(),
     };
     let filter = StandingFilter {
@@ -215,7 +215,13 @@ fn streams_card(visit: &Visit, subject: &Subject, connection: &str, streams: &[S
 }
 
 pub async fn switch_stream(visit: Visit, form: Fields) -> PageResult {
-    let (stream, enabled) = (form.get("stream"), form.required("enabled")?);
-    visit.service().switch_stream(visit.access(), visit.param("slug"), form.get("connection"), stream, enabled).await?;
+    let (stream, enabled) = (form.get("stream"), form.required::<bool>("enabled")?);
+    let (slug, connection) = (visit.param("slug"), form.get("connection"));
+    let changes = Vec::from_iter((!enabled).then_some(Change::SwitchOffStream { slug, connection, stream }));
+    let question = Question::new(Section::Monitors, format!("Switch off for {stream}?"), "Yes, switch off");
+    if let Some(page) = visit.ask_about(&form, Right::EditMonitors, &changes, question).await? {
+        return Ok(page);
+    }
+    visit.service().switch_stream(visit.access(), slug, connection, stream, enabled).await?;
     visit.back(&form, &format!("Switched {} for {stream}.", if enabled { "on" } else { "off" }))
 }

@@ -1,10 +1,10 @@
 use leptos::prelude::*;
-use tidemark_service::{Error, Mute, MuteOutcome, MuteSpan, MuteTarget, store::Right};
+use tidemark_service::{Change, Error, Mute, MuteOutcome, MuteSpan, MuteTarget, store::Right};
 
 use super::monitor_path;
 use crate::{
-    ui::{Icon, Tone, action_form, banner, hidden, menu, moment},
-    web::{Fields, PageResult, Visit},
+    ui::{Icon, Tone, action_form, banner, hidden, menu, moment, shell::Section},
+    web::{Fields, PageResult, Question, Visit},
 };
 
 const UNMUTE: &str = "off";
@@ -23,7 +23,17 @@ impl MuteRequest {
         Ok(Self { span, all_connections: form.get("mute").ends_with(FOR_ALL) })
     }
 
-    pub fn notice(&self, visit: &Visit, outcomes: &[MuteOutcome]) -> String {
+    pub async fn carry_out(&self, visit: &Visit, form: &Fields, target: MuteTarget) -> PageResult {
+        let changes = Vec::from_iter(self.span.is_none().then_some(Change::Unmute(&target)));
+        let question = Question::new(Section::Monitors, "Unmute?".to_owned(), "Yes, unmute");
+        if let Some(page) = visit.ask_about(form, Right::Review, &changes, question).await? {
+            return Ok(page);
+        }
+        let outcomes = visit.service().mute(visit.access(), target, self.span).await?;
+        visit.back(form, &self.notice(visit, &outcomes))
+    }
+
+    fn notice(&self, visit: &Visit, outcomes: &[MuteOutcome]) -> String {
         let changed: Vec<_> = outcomes.iter().filter(|outcome| outcome.changed).collect();
         let done = match (self.span, &changed[..], outcomes) {
             (Some(span), ..) => format!("Muted for {}.", span.label()),
@@ -86,6 +96,5 @@ pub async fn mute(visit: Visit, form: Fields) -> PageResult {
     let request = MuteRequest::read(&form)?;
     let connection = form.given("connection").filter(|_| !request.all_connections).map(str::to_owned);
     let target = MuteTarget::Monitor { slug: visit.param("slug").to_owned(), connection };
-    let outcomes = visit.service().mute(visit.access(), target, request.span).await?;
-    visit.back(&form, &request.notice(&visit, &outcomes))
+    request.carry_out(&visit, &form, target).await
 }

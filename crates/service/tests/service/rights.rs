@@ -91,7 +91,7 @@ async fn on_things(shop: &Shop, who: &Access) -> Vec<Attempt> {
     attempts! { service, who;
         View => [
             anomaly(anomaly), anomaly_detail(anomaly), basis_csv(anomaly), saved_query(GAUGE),
-            connection("shop"), streams("shop", 1), syncs("shop", page),
+            connection("shop"), streams("shop", 0..1), syncs("shop", page),
             backtest_built_in("volume", ("shop", Some("orders")), Sensitivity::Low),
             monitor("high"), monitor_connections("high", &StandingFilter::default(), 5), monitor_on("high", "shop"),
             past_checks("high", 5), custom_overview("high"), starts_new_baseline("high", &of_gauge),

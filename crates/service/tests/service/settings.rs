@@ -154,7 +154,7 @@ async fn an_archived_stream_is_not_missed(backend: Backend) {
     team.service.archive(&team.admin, "shop", Some("clicks"), true).await.unwrap();
     assert_eq!(team.report(steady(14..20, 1000)).await, []);
     team.report([both_streams(20, 1000)]).await;
-    assert!(!team.service.streams(&team.admin, "shop", 0).await.unwrap()[0].stream.archived);
+    assert!(!team.service.streams(&team.admin, "shop", 0..0).await.unwrap()[0].stream.archived);
 }
 
 async fn the_backtest_tries_a_sensitivity_without_saving_it(backend: Backend) {

@@ -85,15 +85,27 @@ impl Db {
                     WHEN 'no_data' THEN 3 WHEN 'not_reported' THEN 3 ELSE 1 END
             END, connection_name";
         // Only the index is sorted, and only the chosen rows are then read.
-        let rest = format!(
-            "WHERE monitor_id = $1 AND connection_id IN (
-                 SELECT connection_id FROM standings WHERE monitor_id = $1 AND connection_name IS NOT NULL
-                 AND ($5 = '' OR REPLACE(LOWER(connection_name), LOWER($5), '') <> LOWER(connection_name))
-                 ORDER BY {worst_first} LIMIT {limit} OFFSET $6
-             ) ORDER BY {worst_first}"
+        let stretch = if filter.name_contains.is_some() {
+            String::new()
+        } else {
+            format!("LIMIT {limit} OFFSET {}", filter.skip)
+        };
+        let sql = format!(
+            "SELECT connection_id, connection_name FROM standings WHERE monitor_id = $1 AND connection_name IS NOT NULL
+             ORDER BY {worst_first} {stretch}"
         );
-        let (wanted, skip) = (filter.name_contains.as_deref().unwrap_or_default(), i64::from(filter.skip));
-        self.select("standings", &rest, params![monitor.id, monitor.enabled, all_muted, now, wanted, skip]).await
+        let named: Vec<(ConnectionId, String)> =
+            self.all(&sql, params![monitor.id, monitor.enabled, all_muted, now]).await?;
+        let ids: Vec<_> = match &filter.name_contains {
+            Some(wanted) => {
+                crate::connections::containing(named, wanted).skip(filter.skip as usize).take(limit).collect()
+            }
+            None => named.into_iter().map(|(id, _)| id).collect(),
+        };
+        let mut found = self.standings_on(&ids).await?;
+        found.retain(|standing| standing.monitor_id == monitor.id);
+        found.sort_by_key(|standing| ids.iter().position(|id| *id == standing.connection_id));
+        Ok(found)
     }
 
     /// Of one custom monitor, or of all.
