@@ -127,7 +127,7 @@ async fn a_noisy_stream_is_switched_off_alone(backend: Backend) {
     let (service, admin) = (&team.service, &team.admin);
     service.switch_stream(admin, "volume", "shop", "clicks", false).await.unwrap();
     assert_eq!(only(team.report([both_streams(14, 0)]).await).stream.unwrap(), "orders");
-    assert_eq!(service.streams(admin, "shop", 10).await.unwrap()[0].switched_off, [MonitorKind::Volume]);
+    assert_eq!(service.streams(admin, "shop", 0..10).await.unwrap()[0].switched_off, [MonitorKind::Volume]);
 
     service.switch_stream(admin, "volume", "shop", "clicks", true).await.unwrap();
     assert_eq!(only(team.report([both_streams(15, 0)]).await).stream.unwrap(), "clicks");
