@@ -9,6 +9,8 @@ use serde::de::IgnoredAny;
 const SEPARATORS: [u8; 4] = *b"|\t;,";
 /// More than DuckDB looks at.
 const MOST_LINES: usize = 25_000;
+/// More lines than this above the header are rows, not a title.
+const LONGEST_TITLE: usize = 10;
 const MOST_BYTES: u64 = 32 << 20;
 
 fn open(path: &str) -> Option<Box<dyn Read>> {
@@ -37,7 +39,8 @@ pub fn in_csv(path: &str, may_have_title: bool) -> Option<String> {
         .map(|separator| widths(&text, separator))
         .filter_map(|records| usual_width(&records).map(|usual| (records, usual)))
         .max_by_key(|(_, (_, count))| *count)?;
-    let mut table = records.iter().skip_while(|record| may_have_title && record.fields != usual);
+    let title = records.iter().position(|record| record.fields == usual);
+    let mut table = records.iter().skip(title.filter(|lines| may_have_title && *lines <= LONGEST_TITLE).unwrap_or(0));
     let first = table.next()?;
     let odd = table.find(|record| record.fields != first.fields)?;
     let line = |record: &Record| {

@@ -41,7 +41,7 @@ pub fn create(connection: &Connection, name: &str, files: &Files, names: &HashSe
     let plain = format!("SELECT * FROM {}", reader.call(reader.paths, ""));
     let defined = define(&plain).map_err(|cause| reader.ragged_line().unwrap_or(cause));
     let checked = defined.and_then(|()| {
-        let query = reader.checked_query(&reader.columns(&view)?, names)?;
+        let query = reader.checked_query(&reader.columns_of_view(name)?, names)?;
         if query == plain { Ok(()) } else { define(&query) }
     });
     if checked.is_err() {
@@ -208,6 +208,16 @@ impl<'a> Reader<'a> {
 
     fn columns(&self, source: &str) -> Result<Vec<Column>, String> {
         self.rows(&format!("DESCRIBE {source}"), |row| Ok(Column { name: row.get(0)?, kind: row.get(1)? }))
+    }
+
+    /// DESCRIBE would open all its files again.
+    fn columns_of_view(&self, name: &str) -> Result<Vec<Column>, String> {
+        let sql = format!(
+            "SELECT column_name, data_type FROM duckdb_columns()
+             WHERE database_name = 'temp' AND table_name = {} ORDER BY column_index",
+            quoted_string(name)
+        );
+        self.rows(&sql, |row| Ok(Column { name: row.get(0)?, kind: row.get(1)? }))
     }
 
     fn rows<T>(&self, sql: &str, read: impl FnMut(&duckdb::Row) -> duckdb::Result<T>) -> Result<Vec<T>, String> {

@@ -95,6 +95,7 @@ async fn a_ragged_csv_names_its_file_and_line() {
         (format!("Orders\n\n{HEADER}{}\n5,D\n{}", rows(9), rows(9)).replace('\n', "\r\n"), 14),
         (format!("{HEADER}{}5,D\n", rows(9)).replace(',', ";"), 11),
         (format!("{HEADER}{}{}", rows(9), rows(90).replace('\n', ",1\n")), 11),
+        (format!("{HEADER}{}id,country,total,tax\n{}", rows(20), rows(90).replace('\n', ",1\n")), 22),
     ] {
         for (good_name, bad_name) in
             [("orders/a.csv", "orders/b.csv"), ("orders/b.csv", "orders/a.csv"), ("a.csv", "orders.csv")]
