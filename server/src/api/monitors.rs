@@ -63,6 +63,9 @@ struct Custom {
     next_check_at: Option<Timestamp>,
     /// Its baseline is still being replayed.
     replaying: bool,
+    /// Only in the reply to saving it: dimensions that the warehouse rejects.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 /// What monitors refer to.
@@ -107,6 +110,7 @@ async fn shown(caller: &Caller, referents: &Referents, status: MonitorStatus) ->
             trend: custom.trend,
             next_check_at: custom.next_check_at,
             replaying: custom.replaying,
+            warnings: Vec::new(),
         }),
     })
 }
@@ -114,6 +118,15 @@ async fn shown(caller: &Caller, referents: &Referents, status: MonitorStatus) ->
 async fn by_slug(caller: &Caller, slug: &str, secrets: &[NewSecret]) -> Answer<Json<Monitor>> {
     let status = caller.service.monitor(&caller.access, slug).await?;
     Ok(Json(shown(caller, &Referents::load(caller, secrets).await?, status).await?))
+}
+
+async fn as_saved(caller: &Caller, slug: &str, secrets: &[NewSecret], is_redefined: bool) -> Answer<Json<Monitor>> {
+    let Json(mut monitor) = by_slug(caller, slug, secrets).await?;
+    if let Some(custom) = monitor.custom.as_mut().filter(|_| is_redefined) {
+        // It is saved by now, so nothing here may fail the request.
+        custom.warnings = caller.service.dimension_warnings(&caller.access, &custom.spec).await.unwrap_or_default();
+    }
+    Ok(Json(monitor))
 }
 
 /// A key that is left out stays as it is.
@@ -145,8 +158,18 @@ struct Changes {
 }
 
 /// What a GET gives and nobody sets. It may be sent back, and is passed over.
-const READ_ONLY: [&str; 9] =
-    ["built_in", "state", "reason", "checked_at", "muted_until", "connections", "trend", "next_check_at", "replaying"];
+const READ_ONLY: [&str; 10] = [
+    "built_in",
+    "state",
+    "reason",
+    "checked_at",
+    "muted_until",
+    "connections",
+    "trend",
+    "next_check_at",
+    "replaying",
+    "warnings",
+];
 
 impl Changes {
     fn patch(mut self, current: Option<MonitorSpec>) -> Result<MonitorPatch, Error> {
@@ -212,7 +235,7 @@ async fn create(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Monitor>
     let slug = changes.slug.take();
     let patch = changes.patch(Some(MonitorSpec::default()))?;
     let (slug, secrets) = caller.service.create_monitor(&caller.access, slug.as_deref(), patch).await?;
-    Ok((StatusCode::CREATED, by_slug(&caller, &slug, &secrets).await?))
+    Ok((StatusCode::CREATED, as_saved(&caller, &slug, &secrets, true).await?))
 }
 
 /// Change a monitor
@@ -235,8 +258,9 @@ async fn change(caller: Caller, body: Body) -> Answer<Json<Monitor>> {
         return Err(Error::invalid("slug", "A slug cannot be changed.").into());
     }
     let patch = changes.patch(current.custom.map(|custom| custom.spec))?;
+    let is_redefined = patch.spec.is_some();
     let secrets = caller.service.update_monitor(&caller.access, &current.slug, patch).await?;
-    by_slug(&caller, &current.slug, &secrets).await
+    as_saved(&caller, &current.slug, &secrets, is_redefined).await
 }
 
 /// Delete a custom monitor

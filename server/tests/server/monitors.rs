@@ -119,3 +119,20 @@ async fn a_refusal_names_its_field_or_the_missing_right() {
         assert_eq!(send(server.call_as(&viewer, method, path).json(&json!({}))).await.status, status, "{path}");
     }
 }
+
+#[tokio::test]
+async fn a_misspelt_dimension_is_saved_with_a_warning() {
+    let (install, shop) = (Install::new().await, Shop::in_postgres().await);
+    let server = install.serve().await;
+    server.post("/warehouses", &shop.settings).await.json(201);
+    assert_eq!(server.post("/monitors", &orders()).await.json(201)["warnings"], Value::Null);
+
+    let path = "/monitors/few-orders";
+    let saved = patch(&server, path, &json!({"dimensions": ["country", "contry"]})).await.json(200);
+    let [warning] = &saved["warnings"].as_array().unwrap()[..] else { panic!("{saved}") };
+    assert!(warning.as_str().unwrap().starts_with("The drill-down by “contry” will fail: column"), "{warning}");
+    patch(&server, path, &saved).await.json(200);
+
+    let broken = patch(&server, path, &json!({"table": "ordres"})).await.json(200);
+    assert_eq!(broken["warnings"], Value::Null, "a dimension is not blamed for the table");
+}

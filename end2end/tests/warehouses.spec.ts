@@ -1,0 +1,43 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Page } from "@playwright/test";
+import { anomalyRows, button, expect, follow, MONITORS, SETTINGS, test } from "../fixtures/index.ts";
+import type { Server } from "../fixtures/server.ts";
+
+const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
+
+async function folderOf(server: Server, name: string, file: string, text: string): Promise<string> {
+  const folder = join(server.folder, name);
+  await mkdir(folder, { recursive: true });
+  await writeFile(join(folder, file), text);
+  return folder;
+}
+
+test("the form keeps the parameters that a URL gave", async ({ api, signIn }) => {
+  const url = "postgres://me@127.0.0.1/shop?application_name=checks";
+  await api.call("POST", "/warehouses", { name: "Shop", url });
+  const page = await signIn("admin", `${SETTINGS}/warehouses/1`);
+  await field(page, "Channel binding (channel_binding)").fill("require");
+  await follow(button(page, "Save"));
+  expect(await api.call("GET", "/warehouses/1")).toMatchObject({
+    parameters: { application_name: "checks", channel_binding: "require" },
+  });
+});
+
+test("an average's drill-down names the group that moved it, and no other", async ({ api, server, signIn }) => {
+  const orders = (us: number, more: string) =>
+    `country,channel,total\n${`US,web,${us}\nUS,app,${us}\nDE,web,50\nDE,app,50\n`.repeat(50)}${more}`;
+  const path = await folderOf(server, "lake", "orders.csv", orders(50, ""));
+  await api.call("POST", "/warehouses", { name: "Lake", kind: "folder", path });
+  const measure = { warehouse: "Lake", table: "orders", expression: "avg(total)", dimensions: ["country", "channel"] };
+  await api.call("POST", "/monitors", { name: "Basket", ...measure, rule: "below", threshold: 45 });
+  await expect.poll(() => api.call("GET", "/monitors/basket")).toMatchObject({ state: "ok" });
+
+  await folderOf(server, "lake", "orders.csv", orders(20, "NZ,web,45\n"));
+  const page = await signIn("editor", `${MONITORS}/basket`);
+  await button(page, "Run now").click();
+  await expect(anomalyRows(page)).toContainText("Mostly country US");
+  await follow(anomalyRows(page).getByRole("link", { name: /Basket is/ }));
+  await expect(page.getByTestId("contributor")).toHaveText([/US.*50 → 20/]);
+  await expect(page.locator(".ranking", { hasText: "By channel" })).toContainText("All alike");
+});
