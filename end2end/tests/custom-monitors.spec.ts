@@ -109,7 +109,7 @@ for (const javaScriptEnabled of [true, false]) {
       await follow(button(page, "Save"));
       await expect(page.locator("#monitor")).toContainText("starts a new baseline");
       expect(await api.monitor("revenue")).toMatchObject({ expression: "sum(total)", direction: "drops" });
-      await follow(button(page, "Save and start a new baseline"));
+      await follow(button(page, "Save anyway"));
       expect(await api.monitor("revenue")).toMatchObject({ expression: "count(*)" });
 
       await follow(link(page, "Copy"));

@@ -142,6 +142,20 @@ const ANOMALIES_AND_MONITORS: Step[] = [
     once: null,
   },
   {
+    route: "/insights/anomalies/{id}/check",
+    send: async (world) => {
+      const { api, page } = world;
+      await api.call("PATCH", "/monitors/orders", { rule: "above", threshold: 1 });
+      const open = () => api.call<{ items: { url: string; points: number }[] }>("GET", "/anomalies?monitor=orders");
+      await expect.poll(async () => (await open()).items.length).toBe(1);
+      await inPlace((await open()).items[0]?.url ?? null, "Check again", "The anomaly goes on")(world);
+      expect((await open()).items[0]?.points).toBe(2);
+      await api.call("PATCH", "/monitors/orders", { rule: "none" });
+      await visit(page, `${MONITORS}/orders`);
+    },
+    once: null,
+  },
+  {
     route: "/insights/monitors/{slug}/switch",
     send: inPlace(null, "Switch off", "Switched off"),
     once: /^Changed a monitor/,

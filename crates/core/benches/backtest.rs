@@ -21,7 +21,7 @@ fn backtests(criterion: &mut Criterion) {
     group.sample_size(10);
     for name in [RuleName::Volume, RuleName::Unusual, RuleName::WeekOverWeek] {
         let rule = Rule::new(name, Some(20.0), Direction::Both).unwrap();
-        let judge = Judge { rule, sensitivity: Sensitivity::Medium, zone: TimeZone::get("Europe/Berlin").unwrap() };
+        let judge = Judge::new(rule, Sensitivity::Medium, TimeZone::get("Europe/Berlin").unwrap());
         for count in [16_704, 167_040] {
             let points = five_minute_points(count);
             group.throughput(Throughput::Elements(points.len() as u64));

@@ -35,9 +35,9 @@ pub fn backtest(judge: &Judge, history: impl IntoIterator<Item = (Timestamp, Opt
             (Change::Opened, _) => {
                 anomalies.push(BacktestAnomaly { first: check, last_at: at, points: 1, ended: None });
             }
-            (Change::Continued, Some(anomaly)) => {
+            (Change::Continued | Change::Repeated, Some(anomaly)) => {
                 anomaly.last_at = at;
-                anomaly.points += 1;
+                anomaly.points += usize::from(change == Change::Continued);
             }
             (Change::Ended(ending), Some(anomaly)) => anomaly.ended = Some((at, ending)),
             _ => {}

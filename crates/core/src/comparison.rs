@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::custom::{Window, day_number};
 use crate::median::finite;
 use crate::state::Open;
 use crate::{Basis, Direction, Ending, Explanation, Judge, Point, Rule, RuleName, Verdict, WorkingStep, words};
@@ -53,7 +54,8 @@ pub(crate) fn ending(judge: &Judge, earlier: &[Point], open: &Open, point: &Poin
             let unchanged = open.last_value.is_some_and(|last| !exceeds(rule, point.value, last));
             unchanged && open.last_baseline.is_some_and(still_alerts)
         }
-        _ => match open.first_baseline {
+        // A total so far may have opened the anomaly at another time of day.
+        _ => match open.first_baseline.filter(|_| judge.window != Window::Today) {
             Some(baseline) => still_alerts(baseline),
             None => open.last_value.is_some_and(|last| !exceeds(rule, point.value, last)),
         },
@@ -64,7 +66,12 @@ pub(crate) fn ending(judge: &Judge, earlier: &[Point], open: &Open, point: &Poin
 /// The points whose mean is the baseline.
 pub(crate) fn compared<'a>(judge: &Judge, earlier: &'a [Point], at: Timestamp) -> &'a [Point] {
     if judge.rule.name() != RuleName::WeekOverWeek {
-        return &earlier[earlier.len().saturating_sub(judge.lookback().at_least)..];
+        return &earlier[earlier.len().saturating_sub(judge.rule.name().previous_checks())..];
+    }
+    if judge.window == Window::LastDay {
+        let day = day_number(at, &judge.zone) - 7;
+        let next = earlier.partition_point(|point| day_number(point.at, &judge.zone) < day);
+        return earlier.get(next..=next).filter(|found| day_number(found[0].at, &judge.zone) == day).unwrap_or(&[]);
     }
     let distance = |index: &usize| (at.duration_since(earlier[*index].at) - WEEK).abs();
     let next = earlier.partition_point(|point| at.duration_since(point.at) >= WEEK);
@@ -99,7 +106,7 @@ pub(crate) fn explain(judge: &Judge, earlier: &[Point], at: Timestamp, value: f6
     let threshold = words::exact(rule.threshold().unwrap_or_default());
     let alerts_when = format!("The monitor {}.", rule.behaviour());
     if !rule.name().is_percentage() {
-        let shown = words::exact(value);
+        let shown = words::beside(value, rule.threshold().unwrap_or_default());
         return Explanation {
             summary: format!("The value is {shown}. {alerts_when}"),
             steps: vec![
@@ -122,7 +129,7 @@ pub(crate) fn explain(judge: &Judge, earlier: &[Point], at: Timestamp, value: f6
     };
     let (finding, change) = match point.change_pct() {
         Some(change) => {
-            let size = words::number(change.abs());
+            let size = words::beside(change.abs(), rule.threshold().unwrap_or_default());
             let (side, sign) = if change < 0.0 { ("below", "-") } else { ("above", "+") };
             let arithmetic = format!("({shown} − {baseline}) ÷ |{baseline}| × 100");
             (

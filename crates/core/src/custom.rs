@@ -1,17 +1,14 @@
 //! When a custom monitor is checked, and which rows a check covers.
 
+use std::ops::Range;
+
 use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp, ToSpan, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::{named_enum, words};
+use crate::named_enum;
 
-/// Enough for every hour of a backtest's 58 days.
-const MOST_REPLAYED: usize = 1_400;
 const HOUR: i64 = 3_600;
-/// What a replay can be thinned to. Each divides a day, so that every day keeps the same times.
-const THINNED_TO: [(i64, &str); 4] =
-    [(HOUR / 4, "15 minutes"), (HOUR, "hour"), (6 * HOUR, "6 hours"), (24 * HOUR, "day")];
 
 named_enum! {
     /// Which rows of a table with a time column a check covers.
@@ -27,17 +24,57 @@ named_enum! {
 impl Window {
     /// From inclusive and until exclusive, so that checks neither overlap nor leave a hole.
     pub fn bounds(self, now: Timestamp, previous_check: Timestamp, zone: &TimeZone) -> (Option<Timestamp>, Timestamp) {
-        let start_of_day = |at: Timestamp| at.to_zoned(zone.clone()).start_of_day().map_or(at, Timestamp::from);
         match self {
             Self::Everything => (None, now),
-            Self::Today => (Some(start_of_day(now)), now),
+            Self::Today => (Some(start_of_day(now, zone)), now),
             Self::LastDay => {
-                let today = start_of_day(now);
-                (Some(start_of_day(today.checked_sub(1.second()).unwrap_or(today))), today)
+                let today = start_of_day(now, zone);
+                (Some(start_of_day(today.checked_sub(1.second()).unwrap_or(today), zone)), today)
             }
             Self::SinceLastCheck => (Some(previous_check.min(now)), now),
         }
     }
+
+    /// The times of all checks that measure the same window as one at `at`. Everything so far is never the same twice.
+    pub fn checks_of(self, at: Timestamp, zone: &TimeZone) -> Range<Timestamp> {
+        let after = |span| at.checked_add(span).unwrap_or(Timestamp::MAX);
+        match self {
+            Self::Everything => at..at,
+            Self::Today | Self::SinceLastCheck => at..after(SignedDuration::from_millis(1)),
+            Self::LastDay => {
+                let tomorrow = days_earlier(at, -1, zone);
+                start_of_day(at, zone)..start_of_day(tomorrow, zone)
+            }
+        }
+    }
+
+    /// Names the rows of a check: "on Sun 15 Mar", or "on Mon 16 Mar until 11:34".
+    pub fn describe(self, as_of: AsOf, zone: &TimeZone) -> Option<String> {
+        let (from, until) = self.bounds(as_of.now, as_of.previous, zone);
+        let [from, until] = [from?, until].map(|at| zone.to_datetime(at));
+        let [day, last_day] = [from, until].map(|at| at.strftime("%a %-d %b"));
+        let [start, end] = [from, until].map(|at| at.strftime("%H:%M"));
+        Some(match self {
+            Self::LastDay => format!("on {day}"),
+            Self::Today => format!("on {day} until {end}"),
+            _ if from.date() == until.date() => format!("on {day} from {start} to {end}"),
+            _ => format!("from {day} {start} to {last_day} {end}"),
+        })
+    }
+}
+
+pub(crate) fn start_of_day(at: Timestamp, zone: &TimeZone) -> Timestamp {
+    at.to_zoned(zone.clone()).start_of_day().map_or(at, Timestamp::from)
+}
+
+/// The same time on the local clock, so many days earlier.
+pub(crate) fn days_earlier(at: Timestamp, days: i64, zone: &TimeZone) -> Timestamp {
+    at.to_zoned(zone.clone()).saturating_sub(days.days()).timestamp()
+}
+
+/// Local days since 1970.
+pub(crate) fn day_number(at: Timestamp, zone: &TimeZone) -> i64 {
+    on_the_clock(at, zone).div_euclid(24 * HOUR)
 }
 
 named_enum! {
@@ -63,14 +100,6 @@ pub struct AsOf {
     pub previous: Timestamp,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ReplayTimes {
-    /// Oldest first.
-    pub checks: Vec<AsOf>,
-    /// A sentence that says how checks were left out, if any were.
-    pub thinned: Option<String>,
-}
-
 impl Cadence {
     /// The first slot strictly after `at`.
     pub fn next_after(self, at: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
@@ -93,19 +122,16 @@ impl Cadence {
         }
     }
 
-    /// The checks from `from` to `until`, both included, thinned to at most 1,400.
-    ///
-    /// Only [`Cadence::AfterSync`] reads `syncs`, in any order. Include the last one before `from`; without it, the
-    /// first check is taken to follow as long a gap as the second.
-    pub fn replay_times(self, from: Timestamp, until: Timestamp, zone: &TimeZone, syncs: &[Timestamp]) -> ReplayTimes {
-        let times = if self == Self::AfterSync {
-            after_syncs(syncs)
-        } else {
-            let slots = std::iter::successors(self.last_before(from, zone), |slot| self.next_after(*slot, zone));
-            slots.take_while(|slot| *slot <= until).collect()
-        };
-        let checks = times.windows(2).map(|pair| AsOf { previous: pair[0], now: pair[1] });
-        thin(checks.filter(|check| (from..=until).contains(&check.now)).collect(), zone)
+    /// The time between checks on a day when the clocks don't change.
+    pub fn period(self) -> Option<SignedDuration> {
+        Some(SignedDuration::from_mins(match self {
+            Self::Every(Interval::FiveMinutes) => 5,
+            Self::Every(Interval::FifteenMinutes) => 15,
+            Self::Every(Interval::Hour) => 60,
+            Self::Every(Interval::SixHours) => 6 * 60,
+            Self::Daily(_) => 24 * 60,
+            Self::AfterSync => return None,
+        }))
     }
 
     /// Slots in no order, among them the nearest on either side of `at`.
@@ -124,7 +150,7 @@ impl Cadence {
 }
 
 /// The seconds since 1970 that the local clock shows.
-fn on_the_clock(at: Timestamp, zone: &TimeZone) -> i64 {
+pub(crate) fn on_the_clock(at: Timestamp, zone: &TimeZone) -> i64 {
     at.as_second() + i64::from(zone.to_offset(at).seconds())
 }
 
@@ -144,36 +170,4 @@ fn times_around(at: Timestamp, zone: &TimeZone, times: &[Time]) -> Vec<Timestamp
     let today = zone.to_datetime(at).date();
     let on = |day: Date| times.iter().filter_map(move |time| zone.to_timestamp(day.to_datetime(*time)).ok());
     (-2..=2).filter_map(|days| today.checked_add(days.days()).ok()).flat_map(on).collect()
-}
-
-/// The syncs in order, after a time that stands for the check before the first.
-fn after_syncs(syncs: &[Timestamp]) -> Vec<Timestamp> {
-    let mut times = syncs.to_vec();
-    times.sort_unstable();
-    times.dedup();
-    if let Some(&first) = times.first() {
-        let gap = times.get(1).map_or(SignedDuration::from_hours(24), |second| second.duration_since(first));
-        times.insert(0, first.checked_sub(gap).unwrap_or(first));
-    }
-    times
-}
-
-fn thin(mut checks: Vec<AsOf>, zone: &TimeZone) -> ReplayTimes {
-    let all = checks.len();
-    let mut kept = None;
-    for (step, name) in THINNED_TO {
-        let before = checks.len();
-        if before > MOST_REPLAYED {
-            checks.dedup_by_key(|check| on_the_clock(check.now, zone).div_euclid(step));
-        }
-        if checks.len() < before {
-            kept = Some(format!("one check every {name}"));
-        }
-    }
-    if checks.len() > MOST_REPLAYED {
-        checks.drain(..checks.len() - MOST_REPLAYED);
-        kept = Some("one check on each of the newest days".into());
-    }
-    let [some, all] = [checks.len(), all].map(|count| words::number(count as f64));
-    ReplayTimes { checks, thinned: kept.map(|kept| format!("The replay was thinned to {kept}: {some} of {all}.")) }
 }

@@ -1,5 +1,6 @@
 //! The evaluation core. It has no I/O and no clock: time is always an argument.
 
+mod alike;
 mod backtest;
 mod comparison;
 pub mod custom;
@@ -13,6 +14,7 @@ mod names;
 mod point;
 pub mod report;
 mod rule;
+pub mod schedule;
 pub mod schema;
 mod series;
 mod state;
@@ -21,6 +23,7 @@ mod usual;
 mod verdict;
 pub mod words;
 
+pub use alike::alike_points;
 pub use backtest::{Backtest, BacktestAnomaly, backtest};
 pub use explanation::{Basis, Explanation, WorkingStep};
 pub use finding::Finding;

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::{named_enum, usual, words};
+use crate::{custom::Window, named_enum, usual, words};
 
 named_enum! {
     /// Low gives the widest usual range, high the narrowest.
@@ -66,6 +66,20 @@ impl RuleName {
         matches!(self, Self::PriorPeriod | Self::WeekOverWeek | Self::Rolling7DayAvg | Self::Rolling30DayAvg)
     }
 
+    pub const fn is_fixed(self) -> bool {
+        matches!(self, Self::Above | Self::Below)
+    }
+
+    /// How many of the checks just before it a check is compared with.
+    pub const fn previous_checks(self) -> usize {
+        match self {
+            Self::PriorPeriod => 1,
+            Self::Rolling7DayAvg => 7,
+            Self::Rolling30DayAvg => 30,
+            _ => 0,
+        }
+    }
+
     /// What a percentage rule compares with.
     pub(crate) const fn compared_with(self) -> &'static str {
         match self {
@@ -97,6 +111,8 @@ pub struct Rule {
     name: RuleName,
     threshold: Option<f64>,
     direction: Direction,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    alerts_on_no_data: bool,
 }
 
 #[derive(Deserialize)]
@@ -105,22 +121,27 @@ struct UncheckedRule {
     threshold: Option<f64>,
     #[serde(default)]
     direction: Direction,
+    #[serde(default)]
+    alerts_on_no_data: bool,
 }
 
 impl TryFrom<UncheckedRule> for Rule {
     type Error = RuleError;
 
     fn try_from(rule: UncheckedRule) -> Result<Self, RuleError> {
-        Self::new(rule.name, rule.threshold, rule.direction)
+        Ok(Self::new(rule.name, rule.threshold, rule.direction)?.alerting_on_no_data(rule.alerts_on_no_data))
     }
 }
 
 impl Rule {
-    pub const VOLUME: Self = Self { name: RuleName::Volume, threshold: None, direction: Direction::Both };
-    pub const REJECTED_RECORDS: Self =
-        Self { name: RuleName::RejectedRecords, threshold: None, direction: Direction::Rises };
+    pub const VOLUME: Self = Self::plain(RuleName::Volume, Direction::Both);
+    pub const REJECTED_RECORDS: Self = Self::plain(RuleName::RejectedRecords, Direction::Rises);
     /// Judges seconds.
-    pub const DURATION: Self = Self { name: RuleName::Duration, threshold: None, direction: Direction::Rises };
+    pub const DURATION: Self = Self::plain(RuleName::Duration, Direction::Rises);
+
+    const fn plain(name: RuleName, direction: Direction) -> Self {
+        Self { name, threshold: None, direction, alerts_on_no_data: false }
+    }
 
     /// A threshold or direction that the rule has no use for is dropped, since forms send every field.
     pub fn new(name: RuleName, threshold: Option<f64>, direction: Direction) -> Result<Self, RuleError> {
@@ -131,12 +152,20 @@ impl Rule {
             _ => direction,
         };
         match threshold {
-            _ if !name.needs_threshold(direction) => Ok(Self { name, threshold: None, direction }),
+            _ if !name.needs_threshold(direction) => Ok(Self::plain(name, direction)),
             None => Err(RuleError::MissingThreshold(name)),
             Some(number) if !number.is_finite() => Err(RuleError::NotFinite),
             Some(number) if number < 0.0 && name.is_percentage() => Err(RuleError::NegativePercentage),
-            Some(_) => Ok(Self { name, threshold, direction }),
+            Some(_) => Ok(Self { threshold, ..Self::plain(name, direction) }),
         }
+    }
+
+    pub const fn alerting_on_no_data(self, alerts_on_no_data: bool) -> Self {
+        Self { alerts_on_no_data, ..self }
+    }
+
+    pub const fn alerts_on_no_data(&self) -> bool {
+        self.alerts_on_no_data
     }
 
     pub const fn name(&self) -> RuleName {
@@ -153,10 +182,14 @@ impl Rule {
 
     /// "alerts when the value is above 20", or what it does instead.
     pub fn behaviour(&self) -> String {
+        let (otherwise, also) = match self.alerts_on_no_data {
+            true => ("alerts only on no data", ", and on no data"),
+            false => ("never alerts", ""),
+        };
         match (self.name, self.direction) {
-            (RuleName::None, _) => "records the value, and never alerts".to_owned(),
-            (name, Direction::Neither) => format!("shows the change from {}, and never alerts", name.compared_with()),
-            _ => format!("alerts when the value {}", self.condition()),
+            (RuleName::None, _) => format!("records the value, and {otherwise}"),
+            (name, Direction::Neither) => format!("shows the change from {}, and {otherwise}", name.compared_with()),
+            _ => format!("alerts when the value {}{also}", self.condition()),
         }
     }
 
@@ -185,6 +218,7 @@ pub struct Judge {
     pub rule: Rule,
     pub sensitivity: Sensitivity,
     pub zone: TimeZone,
+    pub window: Window,
 }
 
 /// The history that a check needs: the points at most `span` before it, and no fewer than the last `at_least`.
@@ -196,16 +230,26 @@ pub struct Lookback {
 }
 
 impl Judge {
+    /// For values that are not windows of a table.
+    pub fn new(rule: Rule, sensitivity: Sensitivity, zone: TimeZone) -> Self {
+        Self { rule, sensitivity, zone, window: Window::Everything }
+    }
+
     pub fn lookback(&self) -> Lookback {
         let (days, at_least) = match self.rule.name {
             RuleName::Above | RuleName::Below | RuleName::None => (0, 0),
-            RuleName::PriorPeriod => (0, 1),
             RuleName::WeekOverWeek => (8, 0),
-            RuleName::Rolling7DayAvg => (0, 7),
-            RuleName::Rolling30DayAvg => (0, 30),
+            name @ (RuleName::PriorPeriod | RuleName::Rolling7DayAvg | RuleName::Rolling30DayAvg) => {
+                (0, name.previous_checks())
+            }
             RuleName::Unusual | RuleName::Volume | RuleName::RejectedRecords | RuleName::Duration => {
                 (usual::WINDOW_DAYS as i64, usual::MIN_POINTS)
             }
+        };
+        // A whole day's point may be at any time of its day, and the one that a check replaces doesn't count.
+        let (days, at_least) = match self.window {
+            Window::LastDay => (days.max(at_least as i64) + 2, at_least + 1),
+            _ => (days, at_least),
         };
         Lookback { span: SignedDuration::from_hours(days * 24), at_least }
     }

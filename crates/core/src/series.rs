@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use crate::custom::{Window, day_number};
 use crate::usual::{self, History, Shift};
 use crate::{Change, Ending, Explanation, Judge, Mark, Point, RuleName, State, Verdict, comparison};
 
@@ -30,15 +31,18 @@ impl Series {
         &self.points
     }
 
-    /// Judges `value` against the earlier points and adds it. A value that is not finite is no data, and is not kept.
+    /// Judges `value` against the earlier points and adds it, in place of any point of the same window. A value that
+    /// is not finite is no data, and is not kept.
     ///
     /// When an anomaly ends as [`Ending::BecameUsual`] its points are marked *New normal*; a store must do the same.
     pub fn step(&mut self, judge: &Judge, at: Timestamp, value: f64) -> Step {
+        let replaced = self.forget_window(judge, at);
         if !value.is_finite() {
-            return Step { point: Point::bare(at, value, Verdict::NoData), change: Change::None };
+            return self.step_without_data(judge, at);
         }
+        self.state.no_data_silenced = false;
         let history = self.history(self.count_until(at));
-        let (point, ending) = if judge.rule.name().has_range() {
+        let (mut point, ending) = if judge.rule.name().has_range() {
             usual::step(judge, history, at, value)
         } else {
             let point = comparison::judge(judge, history.points, at, value);
@@ -46,6 +50,9 @@ impl Series {
             (point, open.map(|open| comparison::ending(judge, history.points, open, &point)))
         };
         let change = match (self.state.open, ending) {
+            (Some(open), _) if open.only_no_data && point.verdict != Verdict::Alerting => {
+                self.state.step(at, Verdict::Ok)
+            }
             (Some(_), None) if point.verdict == Verdict::Ok => Change::None,
             (Some(open), Some(ending)) => {
                 self.state.step(at, Verdict::Ok);
@@ -54,10 +61,13 @@ impl Series {
                 }
                 Change::Ended(ending)
             }
-            _ => self.state.step(at, point.verdict),
+            _ => self.follow(judge, at, point.verdict),
         };
-        if let (Change::Opened | Change::Continued, Some(open)) = (change, &mut self.state.open) {
-            if change == Change::Opened {
+        if let (Change::Repeated, Some(replaced)) = (change, replaced) {
+            point.memo = replaced.memo;
+        }
+        if let (Change::Opened | Change::Continued | Change::Repeated, Some(open)) = (change, &mut self.state.open) {
+            if change == Change::Opened || std::mem::take(&mut open.only_no_data) {
                 open.first_baseline = point.baseline;
             }
             usual::remember(judge, open, &point);
@@ -67,11 +77,56 @@ impl Series {
         Step { point, change }
     }
 
+    fn step_without_data(&mut self, judge: &Judge, at: Timestamp) -> Step {
+        let alerts = judge.rule.alerts_on_no_data() && !self.state.no_data_silenced;
+        let verdict = if alerts { Verdict::Alerting } else { Verdict::NoData };
+        let change = self.follow(judge, at, verdict);
+        if let (Change::Opened, Some(open)) = (change, &mut self.state.open) {
+            open.only_no_data = true;
+        }
+        Step { point: Point::bare(at, f64::NAN, Verdict::NoData), change }
+    }
+
+    /// Steps the state, in which a window counts once however often it is measured.
+    fn follow(&mut self, judge: &Judge, at: Timestamp, verdict: Verdict) -> Change {
+        let window = judge.window.checks_of(at, &judge.zone);
+        match &mut self.state.open {
+            Some(open) if verdict == Verdict::Alerting && !window.is_empty() && open.last_at >= window.start => {
+                open.last_at = open.last_at.max(at);
+                Change::Repeated
+            }
+            _ => self.state.step(at, verdict),
+        }
+    }
+
+    /// Takes out the point of the window that a check at `at` measures, and leaves one point for each whole day.
+    pub fn forget_window(&mut self, judge: &Judge, at: Timestamp) -> Option<Point> {
+        let before = self.points.len();
+        if judge.window == Window::LastDay {
+            // A stored history may hold a day many times. The first is the one that opened any anomaly.
+            self.points.dedup_by(|later, first| {
+                let same_day = day_number(later.at, &judge.zone) == day_number(first.at, &judge.zone);
+                if same_day {
+                    *first = Point { memo: later.memo.or(first.memo), ..*later };
+                }
+                same_day
+            });
+        }
+        let window = Some(judge.window.checks_of(at, &judge.zone)).filter(|window| !window.is_empty())?;
+        let [first, end] = [window.start, window.end].map(|time| self.points.partition_point(|point| point.at < time));
+        let replaced = self.points.drain(first..end).next_back();
+        if self.points.len() < before {
+            self.shifts = Shift::all_in(&self.points);
+        }
+        replaced
+    }
+
     /// Adds a late point in its place. It joins the baseline and changes no state.
     pub fn learn(&mut self, judge: &Judge, at: Timestamp, value: f64) -> Point {
         if !value.is_finite() {
             return Point::bare(at, value, Verdict::NoData);
         }
+        self.forget_window(judge, at);
         let place = self.count_until(at);
         let history = self.history(place).before(at);
         let point = if judge.rule.name().has_range() {
@@ -85,6 +140,10 @@ impl Series {
 
     /// The working for `value` at `at`, which may be the point that was just judged.
     pub fn explain(&self, judge: &Judge, at: Timestamp, value: f64) -> Explanation {
+        if !value.is_finite() {
+            let summary = format!("The query returned no row, or NULL. The monitor {}.", judge.rule.behaviour());
+            return Explanation { summary, ..Explanation::default() };
+        }
         let until = self.count_until(at);
         let is_judged = self.points[..until].last().is_some_and(|last| (last.at, last.value) == (at, value));
         let history = self.history(until - usize::from(is_judged)).before(at);
@@ -118,7 +177,7 @@ impl Series {
         History { points, shifts: &self.shifts[..begun], open: self.state.open.as_ref() }
     }
 
-    fn accept_since(&mut self, since: Timestamp) {
+    pub(crate) fn accept_since(&mut self, since: Timestamp) {
         let first = self.points.partition_point(|point| point.at < since);
         let anomaly = &mut self.points[first..];
         for point in anomaly.iter_mut().filter(|point| point.verdict == Verdict::Alerting) {

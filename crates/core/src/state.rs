@@ -12,6 +12,8 @@ pub enum Change {
     None,
     Opened,
     Continued,
+    /// A window that it already holds was measured again, and still alerts.
+    Repeated,
     Ended(Ending),
 }
 
@@ -21,6 +23,8 @@ pub enum Change {
 pub struct State {
     pub(crate) open: Option<Open>,
     silenced: bool,
+    /// No data was dismissed, which lasts until there is a value of any kind.
+    pub(crate) no_data_silenced: bool,
 }
 
 /// What must be remembered of an anomaly, which can outlast the points that a check loads.
@@ -38,6 +42,9 @@ pub(crate) struct Open {
     pub outage_until: Option<Timestamp>,
     /// The settings under which its last point alerted.
     pub judged_by: Option<(Rule, Sensitivity)>,
+    /// Every check in it found no data.
+    #[serde(default)]
+    pub only_no_data: bool,
 }
 
 impl Open {
@@ -53,6 +60,7 @@ impl Open {
             last_load_at: None,
             outage_until: None,
             judged_by: None,
+            only_no_data: false,
         }
     }
 }
@@ -62,13 +70,22 @@ impl State {
         self.open.is_some()
     }
 
+    pub fn is_silenced(&self) -> bool {
+        self.silenced
+    }
+
+    /// The time of the unresolved anomaly's first point.
+    pub fn open_since(&self) -> Option<Timestamp> {
+        self.open.map(|open| open.since)
+    }
+
     /// Only a healthy check ends an anomaly or lifts a silence.
     pub fn step(&mut self, at: Timestamp, verdict: Verdict) -> Change {
         match (verdict, &mut self.open) {
             (Verdict::Learning | Verdict::NoData, _) => Change::None,
             (Verdict::Ok, _) => self.end(Ending::Recovered),
             (Verdict::Alerting, Some(open)) => {
-                open.last_at = at;
+                open.last_at = open.last_at.max(at);
                 open.points += 1;
                 Change::Continued
             }
@@ -82,12 +99,13 @@ impl State {
 
     /// A person closed the anomaly. With `standing`, no new one opens until a check has been healthy.
     pub fn close(&mut self, standing: bool) {
-        *self = Self { open: None, silenced: standing };
+        let no_data = self.open.is_some_and(|open| open.only_no_data);
+        *self = Self { open: None, silenced: standing && !no_data, no_data_silenced: standing && no_data };
     }
 
     /// Undoes [`State::close`].
     pub fn reopen(&mut self, since: Timestamp, first_value: f64) {
-        *self = Self { open: Some(Open::new(since, Some(first_value))), silenced: false };
+        *self = Self { open: Some(Open::new(since, Some(first_value))), ..Self::default() };
     }
 
     /// A backfill mended the anomaly.

@@ -4,6 +4,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::custom::day_number;
 use crate::median::{finite, median_of};
 use crate::{Rule, RuleName, named_enum, words};
 
@@ -105,10 +106,6 @@ impl Days {
             .map(|days| days as u32);
         Some(Trend { direction, slope_per_day: finite(line.slope * unit), days: points.len(), days_to_threshold })
     }
-}
-
-fn day_number(at: Timestamp, zone: &TimeZone) -> i64 {
-    (at.as_second() + i64::from(zone.to_offset(at).seconds())).div_euclid(86_400)
 }
 
 /// The least-squares line through pairs of day and value, where the newest day is 0.

@@ -79,7 +79,7 @@ pub(crate) async fn with_misses(db: &mut Db, series: SeriesId, mut checks: Vec<C
     Ok(checks)
 }
 
-const MOST_MISSES_DRAWN: usize = 10_000;
+pub(crate) const MOST_MISSES_DRAWN: usize = 10_000;
 
 /// The gaps between a connection's loads, each with how long it was allowed to be.
 pub(crate) async fn gaps(

@@ -90,7 +90,7 @@ impl Levels {
 }
 
 /// "a, b and 3 more", unless there are none.
-fn listed(names: Vec<String>) -> Option<String> {
+pub(crate) fn listed(names: Vec<String>) -> Option<String> {
     let more = names.len().saturating_sub(MOST_NAMED);
     let named = names[..names.len() - more].join(", ");
     (!names.is_empty()).then(|| if more == 0 { named } else { format!("{named} and {more} more") })

@@ -132,6 +132,9 @@ impl Service {
         if let Some(detail) = changes.of(&environment.name) {
             ledger.db.save_environment(&environment).await.map_err(Error::taken("name", NAME_TAKEN))?;
             ledger.db.make_freshness_due(id, ledger.now).await?;
+            if std::mem::replace(&mut ledger.environment, environment.clone()).time_zone != environment.time_zone {
+                crate::custom::follow_zone(&mut ledger, access.actor().name()).await?;
+            }
             self.audit(&mut ledger.db, access, "Changed an environment", detail).await?;
             ledger.commit().await?;
         }

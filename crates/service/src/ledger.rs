@@ -9,7 +9,7 @@ use tidemark_store::{
     Outcome, Reading, Resolution, Status, StoredSeries, SyncId,
 };
 
-use crate::{Error, NewSecret, Result, Service, alerts::Outbox, resolution_words};
+use crate::{Error, NewSecret, Result, Service, alerts::Outbox, anomalies::resolved_words};
 
 /// An anomaly with no point younger than this is history, and nobody is told of it.
 pub const RECENT: SignedDuration = SignedDuration::from_hours(24);
@@ -134,14 +134,15 @@ impl Ledger {
     }
 
     /// Judges a value, and opens, feeds or ends the series' anomaly.
+    ///
+    /// The value is as of `at`, which is before the occasion when an earlier window is measured again.
     pub async fn measure(
         &mut self,
         Measured { stored, series, judge }: Measured<'_>,
         occasion: Occasion,
-        value: f64,
+        (at, value): (Timestamp, f64),
         headline: impl FnOnce(&Point) -> String,
     ) -> Result<Point> {
-        let Occasion { at, .. } = occasion;
         series.state = std::mem::take(&mut stored.state);
         let step = series.step(judge, at, value);
         stored.state = series.state.clone();
@@ -150,7 +151,9 @@ impl Ledger {
         stored.reason = (step.point.verdict == Verdict::Learning).then(|| progress(series, judge, at));
         let opening = || Opening::of_point(judge, &step.point, headline(&step.point), series.explain(judge, at, value));
         let anomaly = self.follow(stored, step.change, occasion, opening).await?;
-        self.keep_point(stored, occasion, step.point, anomaly).await?;
+        if value.is_finite() {
+            self.keep_point(stored, occasion, step.point, anomaly).await?;
+        }
         Ok(step.point)
     }
 
@@ -245,10 +248,10 @@ impl Ledger {
     ) -> Result<Option<AnomalyId>> {
         match (change, stored.anomaly_id) {
             (Change::Opened, _) => stored.anomaly_id = Some(self.open(stored, occasion, opening()).await?),
-            (Change::Continued, Some(id)) => {
+            (Change::Continued | Change::Repeated, Some(id)) => {
                 let mut anomaly = self.anomaly(id).await?.anomaly;
                 anomaly.last_at = anomaly.last_at.max(occasion.at);
-                anomaly.points += 1;
+                anomaly.points += i64::from(change == Change::Continued);
                 self.update(anomaly, opening().reading(occasion)).await?;
             }
             _ => {
@@ -304,6 +307,7 @@ impl Ledger {
             run_id: None,
             no_run: None,
             latest: None,
+            recheck: None,
             ways: Vec::new(),
         };
         let id = self.db.add_anomaly(&anomaly, &explanation).await?;
@@ -328,7 +332,7 @@ impl Ledger {
     ) -> Result<()> {
         anomaly.ending = Some(why);
         self.end(anomaly, Status::Resolved, at).await?;
-        self.note_at(anomaly.id, at, EventKind::Resolved, actor, &format!("Resolved: {}", resolution_words(why))).await
+        self.note_at(anomaly.id, at, EventKind::Resolved, actor, &resolved_words(anomaly, why)).await
     }
 
     pub async fn end(&mut self, anomaly: &mut Anomaly, status: Status, at: Timestamp) -> Result<()> {

@@ -39,7 +39,10 @@ pub use clock::Clock;
 pub use connections::*;
 pub use consequences::Change;
 pub use credits::{Credits, Usage, UsedBy};
-pub use custom::{CustomBacktest, CustomOverview, CustomSummary, HistorySource, MonitorSpec, PastCheck, Timing};
+pub use custom::{
+    CheckedAgain, CustomBacktest, CustomOverview, CustomSummary, Drawn, Edit, HistorySource, MonitorSpec, PastCheck,
+    RanNow, Timing, Trial,
+};
 pub use dango::{Import, Imported};
 pub use environments::EnvironmentSettings;
 pub use error::{Error, Result};

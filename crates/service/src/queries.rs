@@ -2,9 +2,9 @@
 
 use tidemark_core::words;
 use tidemark_store::{Db, EnvironmentId, Monitor, QueryId, Right, SavedQuery, Warehouse, WarehouseId};
-use tidemark_warehouse::LONGEST_SQL;
+use tidemark_warehouse::{LONGEST_SQL, same_statement};
 
-use crate::{Access, Error, Result, Service, audit::Changes, error::one_line};
+use crate::{Access, Error, Result, Service, audit::Changes, custom, error::one_line};
 
 const NAME_TAKEN: &str = "There is a query of this name already.";
 const SQL_AUDITED: usize = 1000;
@@ -17,9 +17,9 @@ pub struct QueryDraft {
 }
 
 impl QueryDraft {
-    /// Whether it runs the same SQL in the same place, so that monitors' baselines still hold.
+    /// Whether it runs the same SQL in the same place, comments aside, so that monitors' baselines still hold.
     pub fn reads_as(&self, saved: &SavedQuery) -> bool {
-        self.warehouse == saved.warehouse_id && normal_sql(&self.sql) == saved.sql
+        self.warehouse == saved.warehouse_id && same_statement(&self.sql, &saved.sql)
     }
 }
 
@@ -111,9 +111,9 @@ impl Service {
         let (name, sql) = (one_line("name", &draft.name, 100)?, checked_sql(&draft.sql)?);
         let mut ledger = self.ledger(environment).await?;
         let mut used = existing(&mut ledger.db, environment, id).await?;
-        if !draft.reads_as(&used.query) && !used.monitors.is_empty() {
+        let reads_the_same = draft.reads_as(&used.query);
+        if !reads_the_same && !used.monitors.is_empty() {
             access.require(Right::EditMonitors)?;
-            ledger.db.make_monitors_due(&used.monitors, ledger.now).await?;
         }
         let mut changes = Changes::default();
         changes.set("name", &mut used.query.name, Some(name), String::clone);
@@ -126,6 +126,9 @@ impl Service {
         if let Some(detail) = changes.of(&used.query.name) {
             (used.query.saved_by, used.query.saved_at) = (access.actor().name().to_owned(), ledger.now);
             ledger.db.save_query(&used.query).await.map_err(Error::taken("name", NAME_TAKEN))?;
+            for monitor in &used.monitors {
+                custom::follow_query(&mut ledger, monitor, reads_the_same, access.actor().name()).await?;
+            }
             self.audit(&mut ledger.db, access, "Changed a query", detail).await?;
             ledger.commit().await?;
         }

@@ -3,8 +3,8 @@ use serde::{Deserialize, Serialize};
 use tidemark_core::{Ending, Explanation, RuleName, drill_down::DrillDown, named_enum, schema::Difference};
 
 use crate::{
-    AnomalyId, ConnectionId, Db, EnvironmentId, MonitorId, MonitorKind, Page, Paging, Result, RunId, RunStatus,
-    SeriesId, StreamId, SyncId, Within,
+    AnomalyId, ConnectionId, Db, EnvironmentId, MonitorId, MonitorKind, Page, Paging, Recheck, Result, RunId,
+    RunStatus, SeriesId, StreamId, SyncId, Within,
     db::Conditions,
     record::{FromRow, Record, Row},
 };
@@ -158,6 +158,7 @@ record! {
         pub latest: Option<Reading>,
         /// Those that its checks have alerted in. Empty while it has had one check.
         pub ways: Vec<Way>,
+        pub recheck: Option<Recheck>,
     }
 }
 

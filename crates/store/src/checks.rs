@@ -1,11 +1,13 @@
 //! What custom checks leave beside their points.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use tidemark_core::drill_down::Group;
+use utoipa::ToSchema;
 
-use crate::{Db, Result, SeriesId};
+use crate::{ConnectionId, Db, Result, SeriesId};
 
 record! {
     /// A check that gave no value. With no error, it was No data.
@@ -16,13 +18,40 @@ record! {
     }
 }
 
+/// The first bad window of an anomaly, as it was when last measured again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Recheck {
+    pub at: Timestamp,
+    pub value: Option<f64>,
+    /// Whether it is within the range or threshold that it broke.
+    pub repaired: bool,
+    /// All this as a sentence.
+    pub note: String,
+}
+stored_as_json!(Recheck);
+
 /// The groups of each dimension, by what was grouped on.
 pub type Snapshot = BTreeMap<String, Vec<Group>>;
 stored_as_json!(Snapshot);
 
 impl Db {
-    pub async fn add_miss(&mut self, miss: Miss) -> Result<()> {
-        self.insert_all("misses", &[miss], "ON CONFLICT DO NOTHING").await
+    pub async fn add_misses(&mut self, misses: &[Miss]) -> Result<()> {
+        self.insert_all("misses", misses, "ON CONFLICT DO NOTHING").await
+    }
+
+    pub async fn delete_misses_within(&mut self, series: SeriesId, times: &Range<Timestamp>) -> Result<()> {
+        let sql = "DELETE FROM misses WHERE series_id = $1 AND at >= $2 AND at < $3";
+        self.execute(sql, params![series, times.start, times.end]).await
+    }
+
+    /// When the connection's syncs succeeded, from two before `from` on. These are the slots of "after each sync".
+    pub async fn success_times(&mut self, connection: ConnectionId, from: Timestamp) -> Result<Vec<Timestamp>> {
+        let succeeded = "SELECT finished_at FROM syncs WHERE connection_id = $1 AND status = 'succeeded'";
+        let sql = format!(
+            "SELECT * FROM ({succeeded} AND finished_at < $2 ORDER BY finished_at DESC LIMIT 2) earlier
+             UNION ALL {succeeded} AND finished_at >= $2"
+        );
+        self.all(&sql, params![connection, from]).await
     }
 
     /// Newest first.

@@ -8,8 +8,8 @@ use tidemark_core::{
 use utoipa::ToSchema;
 
 use crate::{
-    ConnectionId, Db, EnvironmentId, JobKind, Monitor, MonitorId, QueryId, ReplayId, Result, SeriesId, StoredSeries,
-    WarehouseId, db::Conditions, record::Record,
+    ConnectionId, Db, EnvironmentId, JobKind, Monitor, MonitorId, QueryId, ReplayId, Result, RunId, SeriesId,
+    StoredSeries, WarehouseId, db::Conditions, record::Record,
 };
 
 /// What a custom monitor measures.
@@ -48,6 +48,16 @@ pub struct Definition {
     pub dimensions: Vec<Dimension>,
 }
 
+impl Definition {
+    /// A saved query is like a table's everything so far: each check is a point of its own.
+    pub fn window(&self) -> Window {
+        match self.subject {
+            Subject::Query { .. } => Window::Everything,
+            Subject::Table { window, .. } => window,
+        }
+    }
+}
+
 stored_as_json!(Subject, Definition, Days);
 
 record! {
@@ -63,10 +73,12 @@ record! {
         /// The replay that becomes its baseline once it is through.
         pub awaited_replay_id: Option<ReplayId>,
         pub days: Days,
-        /// The last check that the warehouse answered.
+        /// Every slot of its schedule up to here has been checked or passed over.
         pub measured_at: Option<Timestamp>,
         /// Since when another process has held the warehouse's file.
         pub waiting_since: Option<Timestamp>,
+        /// What its replayed baseline lacks.
+        pub history_note: Option<String>,
     }
 }
 
@@ -89,6 +101,7 @@ impl CustomMonitor {
             days: Days::default(),
             measured_at: None,
             waiting_since: None,
+            history_note: None,
         }
     }
 }
@@ -160,6 +173,11 @@ impl Db {
              WHERE c.after_connection_id > 0 AND t.environment_id = $1 AND t.enabled"
         );
         self.all(&sql, params![environment]).await
+    }
+
+    pub async fn custom_monitors_that_started(&mut self, run: RunId) -> Result<Vec<MonitorId>> {
+        let sql = "SELECT c.id FROM anomalies a JOIN custom_monitors c ON c.id = a.monitor_id WHERE a.run_id = $1";
+        self.all(sql, params![run]).await
     }
 
     pub async fn monitors_awaiting(&mut self, replay: ReplayId) -> Result<Vec<Monitor>> {

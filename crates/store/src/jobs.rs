@@ -49,6 +49,22 @@ impl Db {
         self.execute(sql, params![kind, subject, at]).await
     }
 
+    /// Moves a job that is not due yet to `at`, or drops it.
+    pub async fn reschedule(
+        &mut self,
+        kind: JobKind,
+        subject: i64,
+        now: Timestamp,
+        at: Option<Timestamp>,
+    ) -> Result<()> {
+        let sql = "DELETE FROM jobs WHERE kind = $1 AND subject = $2 AND due_at > $3 AND held_until = 0";
+        self.execute(sql, params![kind, subject, now]).await?;
+        match at {
+            Some(at) => self.schedule(kind, subject, at).await,
+            None => Ok(()),
+        }
+    }
+
     pub async fn job_due_at(&mut self, kind: JobKind, subject: i64) -> Result<Option<Timestamp>> {
         self.first("SELECT due_at FROM jobs WHERE kind = $1 AND subject = $2", params![kind, subject]).await
     }

@@ -1,7 +1,7 @@
 //! Judged points. A check may need 8,000 of them, and fetching a row costs far more than judging by it. So each is
 //! stored packed, and the database joins a series' history into one value.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range};
 
 use jiff::Timestamp;
 use tidemark_core::{Lookback, Mark, Point, Series, Verdict};
@@ -13,7 +13,7 @@ use crate::{
 };
 
 const COLUMNS: &str = "packed, mark";
-const COUNTED: &str = "(mark IS NULL OR mark <> 'not_anomaly')";
+const COUNTED: &str = "(mark IS NULL OR mark <> 'not_anomaly') AND NOT off_schedule";
 
 /// Little-endian: the time in milliseconds; value, low, high, baseline and memo, with NaN for none; and the verdict.
 const PACKED_SIZE: usize = 6 * 8 + 1;
@@ -168,6 +168,41 @@ impl Db {
 
     pub async fn delete_points(&mut self, series: SeriesId) -> Result<()> {
         self.execute("DELETE FROM points WHERE series_id = $1", params![series]).await
+    }
+
+    pub async fn delete_points_within(&mut self, series: SeriesId, times: &Range<Timestamp>) -> Result<()> {
+        let sql = "DELETE FROM points WHERE series_id = $1 AND at >= $2 AND at < $3";
+        self.execute(sql, params![series, times.start, times.end]).await
+    }
+
+    /// Keeps a point out of every baseline.
+    pub async fn set_off_schedule(&mut self, series: SeriesId, at: Timestamp) -> Result<()> {
+        self.execute("UPDATE points SET off_schedule = TRUE WHERE series_id = $1 AND at = $2", params![series, at])
+            .await
+    }
+
+    /// Gives the alerting points within `times` a healthy value, and takes them out of their anomaly.
+    pub async fn repair_points(&mut self, series: SeriesId, times: &Range<Timestamp>, value: f64) -> Result<()> {
+        let sql = format!("SELECT {COLUMNS} FROM points WHERE series_id = $1 AND at >= $2 AND at < $3");
+        let points: Vec<Point> = self.all(&sql, params![series, times.start, times.end]).await?;
+        for point in points.into_iter().filter(|point| point.verdict == Verdict::Alerting) {
+            let sql = "UPDATE points SET packed = $3, mark = NULL, anomaly_id = NULL WHERE series_id = $1 AND at = $2";
+            let packed = pack(&Point { value, verdict: Verdict::Ok, ..point });
+            self.execute(sql, params![series, point.at, packed]).await?;
+        }
+        Ok(())
+    }
+
+    /// The points from `since` on that a review has marked, oldest first, each with its anomaly.
+    pub async fn reviewed_points(
+        &mut self,
+        series: SeriesId,
+        since: Timestamp,
+    ) -> Result<Vec<(Option<AnomalyId>, Point)>> {
+        let sql = format!(
+            "SELECT anomaly_id, {COLUMNS} FROM points WHERE series_id = $1 AND at >= $2 AND mark IS NOT NULL ORDER BY at"
+        );
+        self.all(&sql, params![series, since]).await
     }
 
     pub async fn mark_points(&mut self, anomaly: &Anomaly, mark: Option<Mark>) -> Result<()> {

@@ -17,11 +17,18 @@ named_enum! {
 stored_by_name!(ReplayStatus);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ReplaySteps {
-    /// Each check's time and that of the check before it, newest first.
+    /// Each check's time and that of the check before it, in the order in which they are run.
     pub times: Vec<(Timestamp, Timestamp)>,
     /// For as many of the times as have been run.
     pub values: Vec<Option<f64>>,
+    /// The times at which the query failed twice while it worked for another. Their values are `None`.
+    pub missing: Vec<Timestamp>,
+    /// How often in a row the warehouse has given no answer at all.
+    pub outages: u32,
+    /// It was started to replace a history, so it goes before other monitors' stored results.
+    pub redone: bool,
 }
 stored_as_json!(ReplaySteps);
 
@@ -51,10 +58,19 @@ impl Db {
         self.find("replays", "WHERE replay_key = $1", params![key]).await
     }
 
-    /// Takes the place of any with the same key.
+    /// Takes the place of any with the same key, also for the monitors that await that one.
     pub async fn add_replay(&mut self, replay: &Replay) -> Result<ReplayId> {
-        self.execute("DELETE FROM replays WHERE replay_key = $1", params![replay.replay_key]).await?;
-        self.insert("replays", replay).await
+        let sql = "DELETE FROM replays WHERE replay_key = $1 RETURNING id";
+        let replaced: Option<ReplayId> = self.first(sql, params![replay.replay_key]).await?;
+        let id = self.insert("replays", replay).await?;
+        let sql = "UPDATE custom_monitors SET awaited_replay_id = $2 WHERE awaited_replay_id = $1";
+        self.execute(sql, params![replaced, id]).await?;
+        Ok(id)
+    }
+
+    /// For one that is not running, and so is nobody's to change meanwhile.
+    pub async fn save_replay(&mut self, replay: &Replay) -> Result<()> {
+        self.update("replays", replay).await
     }
 
     /// Does nothing if it was cancelled meanwhile.

@@ -7,6 +7,7 @@ named_enum! {
     pub enum EventKind {
         Opened = "opened",
         Changed = "changed",
+        Rechecked = "rechecked",
         Resolved = "resolved",
         Review = "review",
         Mute = "mute",

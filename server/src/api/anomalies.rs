@@ -3,8 +3,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tidemark_core::drill_down::DrillDown;
 use tidemark_service::{
-    AnomalyQuery, Error, Review, Service,
-    store::{AnomalyId, NamedAnomaly, NoRun, Reading, Resolution, Right, RunId, RunStatus, Status},
+    AnomalyQuery, Error, RanNow, Review, Service,
+    store::{AnomalyId, NamedAnomaly, NoRun, Reading, Recheck, Resolution, Right, RunId, RunStatus, Status},
 };
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -15,7 +15,7 @@ use super::{
 };
 
 pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(list)).routes(routes!(one)).routes(routes!(review))
+    OpenApiRouter::new().routes(routes!(list)).routes(routes!(one)).routes(routes!(review)).routes(routes!(check))
 }
 
 /// The time and figures are those of its first point.
@@ -38,6 +38,8 @@ pub struct Anomaly {
     last_at: Timestamp,
     /// Its newest check, once that is not the first.
     latest: Option<Latest>,
+    /// Its first bad window, as it was when last measured again.
+    recheck: Option<Recheck>,
     acknowledged_by: Option<String>,
     ended_at: Option<Timestamp>,
     ending: Option<Resolution>,
@@ -95,6 +97,7 @@ impl Anomaly {
             points: anomaly.points,
             last_at: anomaly.last_at,
             latest: anomaly.latest.map(Latest::from),
+            recheck: anomaly.recheck,
             acknowledged_by: anomaly.acknowledged_by,
             ended_at: anomaly.ended_at,
             ending: anomaly.ending,
@@ -167,4 +170,17 @@ async fn review(caller: Caller, body: Body) -> Answer<Json<Anomaly>> {
     caller.access.require(Right::View)?;
     caller.service.review(&caller.access, &[caller.id()?], body.json::<Reviewing>()?.action).await?;
     one(caller).await
+}
+
+/// Check a custom monitor's anomaly again
+///
+/// Checks its monitor now, or if it has ended, measures its first bad window again. 409 if that gave no result, with
+/// the cause. Needs View and Review anomalies.
+#[utoipa::path(post, path = "/anomalies/{id}/check", responses((status = 200, body = Anomaly)))]
+async fn check(caller: Caller) -> Answer<Json<Anomaly>> {
+    caller.access.require(Right::View)?;
+    match caller.service.check_again(&caller.access, caller.id()?).await?.ran {
+        RanNow::Checked => one(caller).await,
+        other => Err(Error::Conflict(other.to_string()).into()),
+    }
 }

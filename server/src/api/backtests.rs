@@ -1,11 +1,12 @@
 use std::time::Duration;
 
 use axum::{Json, http::StatusCode};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tidemark_core::{Check, Sensitivity};
 use tidemark_service::{
-    BacktestChart, Chart, CustomBacktest, Error, HistorySource, MonitorSpec, Service, store::Right,
+    BacktestChart, Chart, CustomBacktest, Drawn, Error, HistorySource, MonitorSpec, Service, store::Right,
 };
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -36,10 +37,17 @@ struct Trial {
 enum Backtest {
     Done {
         source: &'static str,
+        /// When the replay began.
+        replayed_at: Option<Timestamp>,
         thinned: Option<String>,
+        /// Says which past checks the replay could not read.
+        missing: Option<String>,
+        /// Includes the one that saving would open.
         anomalies: usize,
         messages: usize,
         points: Vec<Check>,
+        /// The check that saving makes. Null if the warehouse gave no answer.
+        now: Option<Box<Check>>,
     },
     /// Send the same request again, or the replay stops.
     Replaying {
@@ -57,7 +65,11 @@ enum Backtest {
 /// Needs Edit monitors.
 #[utoipa::path(
     post, path = "/backtests",
-    params(("wait" = Option<bool>, Query, description = "Answer only when the replay is done.")),
+    params(
+        ("wait" = Option<bool>, Query, description = "Answer only when the replay is done."),
+        ("again" = Option<bool>, Query, description = "Replay afresh, whatever history there is. Leave it out when asking again."),
+        ("monitor" = Option<String>, Query, description = "The slug of the monitor that this would be saved to."),
+    ),
     request_body = Trial,
     responses((status = 200, body = Backtest), (status = 202, body = Backtest)),
 )]
@@ -66,23 +78,29 @@ async fn backtest(caller: Caller, body: Body) -> Answer<(StatusCode, Json<Backte
     let Trial { sensitivity, mut definition } = body.json()?;
     definition.remove("name");
     let (spec, wait) = (spec_with(MonitorSpec::default(), definition)?, caller.query("wait")?.unwrap_or(false));
-    let mut again = false;
+    let (mut again, monitor) = (caller.query("again")?.unwrap_or(false), caller.query::<String>("monitor")?);
     let answer = loop {
-        match caller.service.backtest_custom(&caller.access, &spec, sensitivity, std::mem::take(&mut again)).await? {
+        let trial =
+            tidemark_service::Trial { editing: monitor.as_deref(), sensitivity, again: std::mem::take(&mut again) };
+        match caller.service.backtest_custom(&caller.access, &spec, trial).await? {
             CustomBacktest::Cancelled => again = true,
             CustomBacktest::Replaying { .. } if wait => tokio::time::sleep(ASK_EVERY).await,
             CustomBacktest::Replaying { done, total } => {
                 return Ok((StatusCode::ACCEPTED, Json(Backtest::Replaying { done, total })));
             }
             CustomBacktest::Failed(cause) => return Err(Error::invalid("", cause).into()),
-            CustomBacktest::NoHistory { value_now } => break Backtest::NoHistory { value_now },
-            CustomBacktest::Drawn(BacktestChart { chart, anomalies, messages }, source) => {
-                let (source, thinned) = match source {
-                    HistorySource::Stored => ("stored", None),
-                    HistorySource::Replay { thinned } => ("replay", thinned),
+            CustomBacktest::NoHistory { value_now, .. } => break Backtest::NoHistory { value_now },
+            CustomBacktest::Drawn(drawn) => {
+                let Drawn { chart: BacktestChart { chart, anomalies, messages, .. }, source, now, .. } = *drawn;
+                let (source, replayed_at, thinned, missing) = match source {
+                    HistorySource::Own | HistorySource::Stored { .. } => ("stored", None, None, None),
+                    HistorySource::Replay { started_at, thinned, missing } => {
+                        ("replay", Some(started_at), thinned, missing)
+                    }
                 };
                 let points = if let Chart::Values(points, _) = chart { points } else { Vec::new() };
-                break Backtest::Done { source, thinned, anomalies: anomalies.unwrap_or(0), messages, points };
+                let (anomalies, now) = (anomalies.unwrap_or(0), now.ok().map(Box::new));
+                break Backtest::Done { source, replayed_at, thinned, missing, anomalies, messages, points, now };
             }
         }
     };

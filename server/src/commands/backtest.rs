@@ -78,7 +78,7 @@ fn rule(args: &Args) -> anyhow::Result<Rule> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let judge = Judge { rule: rule(&args)?, sensitivity: args.sensitivity, zone: args.time_zone.clone() };
+    let judge = Judge::new(rule(&args)?, args.sensitivity, args.time_zone.clone());
     let options = series_file::Options {
         zone: args.time_zone,
         time_column: args.time_column,

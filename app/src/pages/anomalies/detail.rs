@@ -7,8 +7,10 @@ use tidemark_core::{
     words::{self, Figures},
 };
 use tidemark_service::{
-    AnomalyDetail, Chart, no_run_words,
-    store::{Anomaly, AnomalyId, Event, EventKind, NamedAnomaly, Notice, Reading, Right, RunStatus, StoredSync},
+    AnomalyDetail, Chart, CheckedAgain, RanNow, no_run_words,
+    store::{
+        Anomaly, AnomalyId, Event, EventKind, NamedAnomaly, Notice, Reading, Recheck, Right, RunStatus, StoredSync,
+    },
 };
 
 use super::{actions, anomaly_path, row::meta, timeline};
@@ -19,8 +21,11 @@ use crate::{
         monitors::mute_banner,
         pipelines::{run_badge, run_path},
     },
-    ui::{Icon, card, copyable, facts, link, missing_right, moment, page_header, shell::Section, sync_badge, table},
-    web::{PageResult, Visit},
+    ui::{
+        Icon, action_form, card, copyable, facts, link, missing_right, moment, page_header, relative, shell::Section,
+        sync_badge, table,
+    },
+    web::{Fields, PageResult, Visit},
 };
 
 pub async fn page(visit: Visit) -> PageResult {
@@ -37,8 +42,19 @@ pub async fn points(visit: Visit) -> PageResult {
         .into_response())
 }
 
+pub async fn check_again(visit: Visit, form: Fields) -> PageResult {
+    let CheckedAgain { ran, anomaly } = visit.service().check_again(visit.access(), visit.id()?).await?;
+    let notice = match (&ran, anomaly.recheck) {
+        (RanNow::Checked, _) if anomaly.status.is_unresolved() => "Checked. The anomaly goes on.".to_owned(),
+        (RanNow::Checked, Some(recheck)) => format!("Checked. {}", recheck.note),
+        (RanNow::Checked, None) => "Checked. The anomaly has ended.".to_owned(),
+        _ => ran.to_string(),
+    };
+    visit.back(&form, &notice)
+}
+
 fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
-    let AnomalyDetail { charted, explanation, sql, sync, latest_sync, timeline } = detail;
+    let AnomalyDetail { charted, explanation, sql, sync, latest_sync, timeline, can_check_again } = detail;
     let NamedAnomaly { anomaly, .. } = &charted.found;
     let chart = (charted.chart != Chart::Nothing).then(|| {
         view! {
@@ -48,12 +64,17 @@ fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
             </section>
         }
     });
+    let check_again = can_check_again.then(|| {
+        let action = format!("{}/check", anomaly_path(visit, anomaly.id));
+        action_form(visit, Right::Review, action, view! { <button>"Check again"</button> }.into_any())
+    });
     view! {
         <div id="headline" data-live>
-            {page_header(Some(("Anomalies", visit.path(Section::Anomalies.path()))), &anomaly.leading().headline, ())}
+            {page_header(Some(("Anomalies", visit.path(Section::Anomalies.path()))), &anomaly.leading().headline, check_again)}
         </div>
         <div id="standing" class="flow" data-live>
             {anomaly.later().map(|latest| view! { <p data-testid="latest">"Latest: " {latest.headline.clone()}</p> })}
+            {anomaly.recheck.clone().map(|Recheck { at, note, .. }| view! { <p data-testid="recheck">{note} " " <span class="muted">"Measured " {relative(visit, at)}</span></p> })}
             <div class="toolbar">{meta(visit, charted)} {actions::buttons(visit, charted)}</div>
             {missing_right(visit.lacks(Right::Review))}
             {mute_banner(visit, charted.mute)}

@@ -21,5 +21,6 @@ pub fn routes() -> Router<Site> {
         .route("/insights/anomalies/review", post(actions::review))
         .route("/insights/anomalies/{id}", get(detail::page))
         .route("/insights/anomalies/{id}/points.csv", get(detail::points))
+        .route("/insights/anomalies/{id}/check", post(detail::check_again))
         .route("/insights/anomalies/{id}/comments", post(timeline::comment))
 }

@@ -25,6 +25,7 @@ fn line(visit: &Visit, event: &Event) -> AnyView {
     let icon = match event.kind {
         EventKind::Opened | EventKind::Changed => Icon::Alert,
         EventKind::Resolved => Icon::Check,
+        EventKind::Rechecked => Icon::Clock,
         EventKind::Review => Icon::Eye,
         EventKind::Mute => Icon::Muted,
         EventKind::Comment => Icon::Comment,

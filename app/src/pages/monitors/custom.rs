@@ -1,7 +1,7 @@
 //! A custom monitor's page.
 
 use leptos::prelude::*;
-use tidemark_core::{Verdict, trend::Trend, words};
+use tidemark_core::{Verdict, words::Figures};
 use tidemark_service::{
     AnomalyQuery, Change, Chart, CustomOverview, CustomSummary, MonitorPatch, MonitorState, MonitorStatus, PastCheck,
     Unit,
@@ -10,11 +10,11 @@ use tidemark_service::{
 
 use super::{monitor_path, mute::mute_form, mute_banner, response::Responses};
 use crate::{
-    charts::{self, Size, range_words},
+    charts::{self, Size},
     pages::{anomalies, queries::query_path},
     ui::{
         Icon, Tone, action_form, banner, capitalized, card, empty, facts, link, link_button, menu, moment, page_header,
-        relative, shell::Section, state_badge, table,
+        relative, shell::Section, standing_badge, state_badge, table,
     },
     web::{Fields, PageResult, Question, Visit},
 };
@@ -43,12 +43,12 @@ pub async fn show(visit: &Visit, status: MonitorStatus, summary: CustomSummary) 
             <div id="custom-monitor" class="flow" data-live>
                 {page_header(Some(("Monitors", visit.path(Section::Monitors.path()))), &monitor.name, actions(visit, &status))}
                 <p class="meta">
-                    {state_badge(standing.state)}
+                    {standing_badge(standing)}
                     <span class="part">{purpose(&summary)}</span>
                     {standing.reason.clone().filter(|_| standing.state == MonitorState::Learning).map(|reason| view! { <span class="part">{reason}</span> })}
                 </p>
                 {notices(visit, &status, &summary)}
-                {card("Last 30 days", summary.trend.map(trend_words), history)}
+                {card("Last 30 days", trend_words(&summary, standing.state), history)}
                 {(!recent.is_empty()).then(|| card("Recent anomalies", all, anomalies::rows(visit, &recent, None)))}
                 <div class="columns even">
                     {checks_card(visit, &overview.checks)}
@@ -65,8 +65,10 @@ pub fn purpose(summary: &CustomSummary) -> String {
     capitalized(summary.definition.rule.behaviour())
 }
 
-pub fn trend_words(trend: Trend) -> AnyView {
-    view! { <span class="muted" data-testid="trend">"Trend: " {trend.describe()}</span> }.into_any()
+/// A monitor that cannot judge its value shows no forecast for it.
+pub fn trend_words(summary: &CustomSummary, state: MonitorState) -> Option<AnyView> {
+    let trend = summary.trend.filter(|_| !matches!(state, MonitorState::Learning | MonitorState::NoData))?;
+    Some(view! { <span class="muted" data-testid="trend">"Trend: " {trend.describe()}</span> }.into_any())
 }
 
 fn actions(visit: &Visit, MonitorStatus { monitor, standing, .. }: &MonitorStatus) -> AnyView {
@@ -116,10 +118,15 @@ fn notices(visit: &Visit, MonitorStatus { standing, .. }: &MonitorStatus, summar
     let replaying = summary
         .replaying
         .then(|| banner(Tone::Info, Icon::Clock, "The past is being replayed, and becomes its baseline."));
+    let lacking = summary
+        .history_note
+        .clone()
+        .map(|note| banner(Tone::Warn, Icon::Alert, view! { <p class="verbatim">{note}</p> }));
     (
         trouble,
         waiting,
         replaying,
+        lacking,
         mute_banner(visit, standing.mute),
         crate::ui::missing_right(visit.lacks(Right::EditMonitors)),
     )
@@ -135,12 +142,14 @@ fn checks_card(visit: &Visit, checks: &[PastCheck]) -> AnyView {
             (Verdict::Learning, _) => MonitorState::Learning,
             (Verdict::NoData, _) => MonitorState::NoData,
         };
+        let figures = Figures::new(check.value, check.low, check.high, Unit::Number);
+        let expected = figures.range();
         view! {
             <tr>
                 <td class="tight">{moment(visit, check.at)}</td>
                 <td class="tight">{state_badge(state)}</td>
-                <td class="number">{check.value.map_or("–".to_owned(), words::number)}</td>
-                <td class="muted">{error.clone().or_else(|| range_words(check.low, check.high, Unit::Number))}</td>
+                <td class="number">{figures.value.unwrap_or("–".to_owned())}</td>
+                <td class="muted">{error.clone().or(expected)}</td>
             </tr>
         }
     };
@@ -194,8 +203,8 @@ fn definition_card(
 }
 
 pub async fn run_now(visit: Visit, form: Fields) -> PageResult {
-    visit.service().run_now(visit.access(), visit.param("slug")).await?;
-    visit.back(&form, "Checked.")
+    let ran = visit.service().run_now(visit.access(), visit.param("slug")).await?;
+    visit.back(&form, &ran.to_string())
 }
 
 pub async fn switch(visit: Visit, form: Fields) -> PageResult {

@@ -1,17 +1,19 @@
 //! What stands beside a custom monitor's form: the backtest, or why there is none yet.
 
 use leptos::prelude::*;
-use tidemark_core::words;
-use tidemark_service::{Chart, CustomBacktest, Error, HistorySource};
+use tidemark_core::{
+    Check, Verdict,
+    words::{self, Figures, Unit},
+};
+use tidemark_service::{Chart, CustomBacktest, Drawn, Edit, Error, HistorySource, Trial};
 
 use super::{
     backtest::{FORM, finished, outcome},
     custom_fields,
-    custom_form::NEW_BASELINE,
 };
 use crate::{
     islands::Preview,
-    ui::{Icon, Tone, banner, empty},
+    ui::{Icon, Tone, banner, empty, relative},
     web::{Fields, Visit},
 };
 
@@ -28,14 +30,15 @@ pub async fn draw(visit: &Visit, form: &Fields) -> Preview {
 async fn try_to_draw(visit: &Visit, form: &Fields) -> Result<Preview, Error> {
     let (service, access) = (visit.service(), visit.access());
     let spec = custom_fields::spec(form)?;
-    let backtest =
-        service.backtest_custom(access, &spec, form.optional("sensitivity")?, form.get("intent") == AGAIN).await?;
-    let new_baseline = match form.given("editing") {
-        Some(slug) => service.starts_new_baseline(access, slug, &spec).await.unwrap_or(false),
+    let (editing, again) = (form.given("editing"), form.get("intent") == AGAIN);
+    let trial = Trial { editing, sensitivity: form.optional("sensitivity")?, again };
+    let backtest = service.backtest_custom(access, &spec, trial).await?;
+    let new_baseline = match editing {
+        Some(slug) => service.kind_of_edit(access, slug, &spec).await? == Edit::NewBaseline,
         None => false,
     };
     let pending = matches!(backtest, CustomBacktest::Replaying { .. });
-    let content = (new_baseline.then(|| banner(Tone::Warn, Icon::Alert, NEW_BASELINE)), shown(visit, backtest));
+    let content = (new_baseline.then(|| banner(Tone::Warn, Icon::Alert, Edit::NEW_BASELINE)), shown(visit, backtest));
     Ok(Preview { pending, ..finished(content.into_any()) })
 }
 
@@ -43,26 +46,59 @@ fn button(intent: &'static str, label: &'static str) -> AnyView {
     view! { <button form=FORM name="intent" value=intent formnovalidate>{label}</button> }.into_any()
 }
 
+fn has_no_value(drawn: &Drawn) -> bool {
+    matches!(&drawn.chart.chart, Chart::Values(checks, _) if checks.iter().all(|check| check.value.is_none()))
+}
+
+/// What the check that saving makes would find.
+fn right_now(Drawn { now, opens_anomaly, .. }: &Drawn) -> AnyView {
+    let finding = match now {
+        Ok(Check { value, verdict, low, high, .. }) => {
+            let figures = Figures::new(*value, *low, *high, Unit::Number);
+            let expected = figures.range().map(|range| format!(" (expected {range})")).unwrap_or_default();
+            let found = figures.value.map_or("no row, or NULL".to_owned(), |value| format!("{value}{expected}"));
+            let result = match verdict {
+                _ if *opens_anomaly => ", so saving opens an anomaly",
+                Verdict::Ok => ", which is OK",
+                Verdict::Alerting => ", which still alerts",
+                Verdict::Learning => ", and has too little to compare it with",
+                Verdict::NoData => "",
+            };
+            format!("A check now finds {found}{result}.")
+        }
+        Err(cause) => format!("A check now gets no answer: {cause}"),
+    };
+    match *opens_anomaly || now.is_err() {
+        true => banner(Tone::Warn, Icon::Alert, view! { <p class="verbatim" data-testid="check-now">{finding}</p> }),
+        false => view! { <p data-testid="check-now">{finding}</p> }.into_any(),
+    }
+}
+
+fn origin(visit: &Visit, source: HistorySource) -> AnyView {
+    let (words, again) = match source {
+        HistorySource::Own => ("From this monitor's stored results.".into_any(), None),
+        HistorySource::Stored { replayable } => {
+            ("From the stored results of this same measure.".into_any(), replayable.then_some("Replay instead"))
+        }
+        HistorySource::Replay { started_at, thinned, missing } => {
+            let notes = [thinned, missing].into_iter().flatten().collect::<Vec<_>>().join(" ");
+            let rest = format!(" as of past check times, and kept as the baseline when you save. {notes}");
+            (("Replayed ", relative(visit, started_at), rest).into_any(), Some("Replay again"))
+        }
+    };
+    view! { <p class="hint">{words}</p> {again.map(|label| view! { <div class="row">{button(AGAIN, label)}</div> })} }
+        .into_any()
+}
+
 fn shown(visit: &Visit, backtest: CustomBacktest) -> AnyView {
     match backtest {
-        CustomBacktest::Drawn(drawn, _) if matches!(&drawn.chart, Chart::Values(checks, _) if checks.iter().all(|check| check.value.is_none())) => {
-            empty(
-                Icon::Dashed,
-                "No value in the last 30 days",
-                view! { <p>"At every past check time there was no row, or NULL."</p> },
-            )
-        }
-        CustomBacktest::Drawn(drawn, source) => {
-            let source = match source {
-                HistorySource::Stored => "From the stored results of this same measure.".to_owned(),
-                HistorySource::Replay { thinned } => {
-                    format!(
-                        "Replayed as of past check times, and kept as the baseline when you save. {}",
-                        thinned.unwrap_or_default()
-                    )
-                }
-            };
-            (outcome(visit, &drawn), view! { <p class="hint">{source}</p> }).into_any()
+        CustomBacktest::Drawn(drawn) if has_no_value(&drawn) => empty(
+            Icon::Dashed,
+            "No value in the last 30 days",
+            view! { <p>"At every past check time there was no row, or NULL."</p> {right_now(&drawn)} },
+        ),
+        CustomBacktest::Drawn(drawn) => {
+            (outcome(visit, &drawn.chart), right_now(&drawn), origin(visit, drawn.source)).into_any()
         }
         CustomBacktest::Replaying { done, total } => {
             let progress = format!("{} of {} past checks", words::number(done as f64), words::number(total as f64));
@@ -78,12 +114,12 @@ fn shown(visit: &Visit, backtest: CustomBacktest) -> AnyView {
             empty(Icon::Dashed, "The replay was cancelled", content)
         }
         CustomBacktest::Failed(cause) => banner(Tone::Bad, Icon::Cross, view! { <p class="verbatim">{cause}</p> }),
-        CustomBacktest::NoHistory { value_now } => {
+        CustomBacktest::NoHistory { value_now, opens_anomaly } => {
             let now = value_now.map_or("Right now there is no row, or NULL.".to_owned(), |value| {
                 format!("Right now the value is {}.", words::number(value))
             });
             let advice = view! {
-                <p><strong>{now}</strong></p>
+                <p><strong>{now} {opens_anomaly.then_some(" Saving opens an anomaly.")}</strong></p>
                 <p>
                     "To see the last 30 days, give the table a time column, or write " <code>"{{now}}"</code>
                     " for the current time in the saved query: Tidemark then runs it as of past check times. "

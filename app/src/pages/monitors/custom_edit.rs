@@ -112,36 +112,31 @@ async fn show(visit: &Visit, form: Fields, slug: Option<String>) -> PageResult {
 }
 
 /// For both forms: only that of an existing monitor has a slug in its address.
-pub async fn save(visit: Visit, form: Fields) -> PageResult {
+pub async fn save(visit: Visit, mut form: Fields) -> PageResult {
     visit.access().require(Right::EditMonitors)?;
     let slug = Some(visit.param("slug").to_owned()).filter(|slug| !slug.is_empty());
-    match apply(&visit, &form, slug.as_deref()).await {
-        Ok(Outcome::Saved(slug)) => visit.done(&monitor_path(&visit, &slug), response::saved_notice(&form)),
-        Ok(Outcome::Redraw) => show(&visit, form, slug).await,
-        Ok(Outcome::AskFirst) => show(&visit, form.with("new_baseline", true), slug).await,
+    match apply(&visit, &mut form, slug.as_deref()).await {
+        Ok(Some(slug)) => visit.done(&monitor_path(&visit, &slug), response::saved_notice(&form)),
+        Ok(None) => show(&visit, form, slug).await,
         Err(error) => show(&visit, form.refused(response::by_field(error))?, slug).await,
     }
 }
 
-enum Outcome {
-    Saved(String),
-    Redraw,
-    AskFirst,
-}
-
-async fn apply(visit: &Visit, form: &Fields, slug: Option<&str>) -> Result<Outcome, Error> {
+/// The slug of what was saved. None if the form only asks for the backtest.
+async fn apply(visit: &Visit, form: &mut Fields, slug: Option<&str>) -> Result<Option<String>, Error> {
     let (service, access) = (visit.service(), visit.access());
     if form.get("intent") == custom_backtest::CANCEL {
         service.cancel_replay(access, &custom_fields::spec(form)?).await?;
     }
     if form.has("intent") {
-        return Ok(Outcome::Redraw);
+        return Ok(None);
     }
+    let Some(slug) = slug else {
+        return Ok(Some(service.create_monitor(access, None, custom_fields::patch(form)?).await?.0));
+    };
+    form.catch_up(&stored(visit, slug).await?.with("editing", slug))?;
     let patch = custom_fields::patch(form)?;
-    let Some(slug) = slug else { return Ok(Outcome::Saved(service.create_monitor(access, None, patch).await?.0)) };
-    if !form.has("new_baseline") && service.starts_new_baseline(access, slug, &custom_fields::spec(form)?).await? {
-        return Ok(Outcome::AskFirst);
-    }
+    form.confirm(service.consequences_of_edit(access, slug, &patch).await?)?;
     service.update_monitor(access, slug, patch).await?;
-    Ok(Outcome::Saved(slug.to_owned()))
+    Ok(Some(slug.to_owned()))
 }

@@ -26,6 +26,7 @@ pub fn stored(monitor: &Monitor, spec: MonitorSpec) -> Fields {
         .with_some("rule", spec.rule)
         .with_some("threshold", spec.threshold)
         .with_some("direction", spec.direction)
+        .with("alert_on_no_data", spec.alert_on_no_data)
         .with_some("sensitivity", monitor.sensitivity)
         .with_some("schedule", spec.schedule)
         .with("daily_at", spec.daily_at.as_deref().unwrap_or("08:00"))
@@ -70,6 +71,7 @@ pub fn spec(form: &Fields) -> Result<MonitorSpec, Error> {
             None
         },
         direction,
+        alert_on_no_data: form.get("alert_on_no_data") == "true",
         schedule: form.optional("schedule")?,
         daily_at: text("daily_at"),
         after_connection: text("after_connection"),

@@ -14,7 +14,7 @@ use super::{
     response::Responses,
 };
 use crate::{
-    ui::{Icon, Tone, banner, choice, hidden, link},
+    ui::{choice, hidden, link},
     web::{Fields, Visit},
 };
 
@@ -29,16 +29,12 @@ pub struct Offers {
     pub tables: Vec<String>,
 }
 
-pub const NEW_BASELINE: &str =
-    "This changes what is measured, so saving starts a new baseline and closes any open anomaly.";
-
 pub fn part(title: &'static str, content: impl IntoView + 'static) -> AnyView {
     view! { <section class="part"><h2>{title}</h2> {content.into_any()}</section> }.into_any()
 }
 
 /// `slug` is that of the monitor being edited.
 pub fn view(visit: &Visit, form: &Fields, offers: &Offers, action: String, slug: Option<&str>) -> AnyView {
-    let confirming = form.has("new_baseline");
     let controls = view! {
         // Enter presses a form's first button, which must not be one of the backtest's.
         <button class="unseen" tabindex="-1" aria-hidden="true"></button>
@@ -50,9 +46,8 @@ pub fn view(visit: &Visit, form: &Fields, offers: &Offers, action: String, slug:
         {part("When it alerts, drill down by", drill_down(visit, form))}
         {offers.responses.tell(visit, form, &visit.access().environment().destinations)}
         {offers.responses.then_start(visit, form, offers.monitor.as_ref())}
-        {confirming.then(|| (hidden("new_baseline", true), banner(Tone::Warn, Icon::Alert, NEW_BASELINE)))}
         <div class="row">
-            <button class="primary" autofocus=confirming>{if confirming { "Save and start a new baseline" } else { "Save" }}</button>
+            <button class="primary">"Save"</button>
             <button class="without-script" name="intent" value="preview" formnovalidate>"Redraw the backtest"</button>
         </div>
     };
@@ -71,6 +66,9 @@ fn watch(visit: &Visit, form: &Fields, offers: &Offers) -> AnyView {
         choice(Window::SinceLastCheck, "Since the last check"),
     ];
     let write_one = offers.queries.is_empty().then(|| view! { <p class="hint">"There is no saved query yet. " {link(visit.path("/queries/new"), "Write one")}</p> });
+    let deleted = form.given("warehouse").filter(|name| !offers.warehouses.iter().any(|offered| offered == name));
+    let warehouses =
+        deleted.map(|name| choice(name, format!("{name} (deleted)"))).into_iter().chain(named(&offers.warehouses));
     view! {
         {form.field("source", "Source").segments([choice(FROM_QUERY, "A saved query"), choice(FROM_TABLE, "A table")])}
         <div class="pair for-query">
@@ -79,7 +77,7 @@ fn watch(visit: &Visit, form: &Fields, offers: &Offers) -> AnyView {
             {write_one}
         </div>
         <div class="pair for-table">
-            {form.field("warehouse", "Warehouse").select(named(&offers.warehouses))}
+            {form.field("warehouse", "Warehouse").select(warehouses)}
             {form.field("table", "Table").placeholder("orders").suggesting(offers.tables.clone())}
         </div>
         <div class="pair for-table code">
@@ -123,6 +121,7 @@ fn rule(visit: &Visit, form: &Fields) -> AnyView {
         </div>
         <div class="for-direction">{form.field("direction", "Direction").segments(directions)}</div>
         <div class="for-range">{form.field("sensitivity", "Sensitivity").hint(SENSITIVITY_HINT).segments(sensitivities)}</div>
+        {form.field("alert_on_no_data", "Also alert when there is no row, or NULL").checkbox()}
     }
     .into_any()
 }

@@ -87,7 +87,7 @@ fn rows(visit: &Visit, monitors: &[Row], responses: &Responses) -> AnyView {
                 <div class="about">
                     <p class="meta">
                         {standing_badge(standing)}
-                        {custom.as_ref().and_then(|custom| custom.trend).map_or_else(|| counts(status).into_any(), trend_words)}
+                        {custom.as_ref().and_then(|custom| trend_words(custom, standing.state)).unwrap_or_else(|| counts(status).into_any())}
                     </p>
                     <p class="muted reason">{reason(visit, standing)}</p>
                 </div>

@@ -146,6 +146,7 @@ async fn save(visit: Visit, mut form: Fields) -> PageResult {
             Change::DefaultSensitivity(settings.sensitivity),
         ];
         let mut consequences = service.consequences(access, &changes).await?;
+        consequences.extend(service.consequences_of_zone(access, &settings.time_zone).await?);
         let kept = access.environment().retention_days.unwrap_or(i64::MAX);
         let shorter = settings.retention_days.filter(|days| *days < kept);
         consequences.extend(shorter.map(|days| format!("History older than {days} days is deleted for good.")));

@@ -1,9 +1,10 @@
 //! Finds the point at the same local time on each earlier day.
 
-use jiff::Timestamp;
+use jiff::{Timestamp, tz::TimeZone};
 
 use super::between::can_estimate;
 use super::{DAY, HOUR, WINDOW_DAYS};
+use crate::custom::{Window, day_number};
 use crate::median::median_of;
 use crate::{Judge, Point, RuleName};
 
@@ -26,6 +27,9 @@ pub(super) struct Days {
 impl Days {
     pub fn before(at: Timestamp, judge: &Judge, points: &[Point]) -> Self {
         let zone = &judge.zone;
+        if judge.window == Window::LastDay {
+            return Self::by_date(at, zone, points);
+        }
         let offset = |second: i64| i64::from(zone.to_offset(Timestamp::from_second(second).unwrap_or(at)).seconds());
         let now = at.as_second();
         let local = now + offset(now);
@@ -68,8 +72,17 @@ impl Days {
             let nearest = (next.saturating_sub(1)..points.len().min(next + 1)).filter_map(distance).min();
             *slot = nearest.map(|(_, index)| index);
         }
-        // Day 0, 1 January 1970, was a Thursday.
-        Self { same_time, targets, weekday: (local.div_euclid(DAY) + 3).rem_euclid(7) as usize, time_of_day, gap }
+        Self { same_time, targets, weekday: weekday(local.div_euclid(DAY)), time_of_day, gap }
+    }
+
+    /// For whole days, which are alike whenever they were measured.
+    fn by_date(at: Timestamp, zone: &TimeZone, points: &[Point]) -> Self {
+        let today = day_number(at, zone);
+        let days: Vec<_> = points.iter().map(|point| day_number(point.at, zone)).collect();
+        let same_time = std::array::from_fn(|earlier| days.binary_search(&(today - 1 - earlier as i64)).ok());
+        let gaps = days.windows(2).rev().map(|pair| ((pair[1] - pair[0]) * DAY) as f64);
+        let gap = median_of::<7>(gaps).map_or(DAY, |gap| gap as i64);
+        Self { same_time, targets: [0; WINDOW_DAYS], weekday: weekday(today), time_of_day: 0, gap }
     }
 
     pub fn has_several_a_day(&self) -> bool {
@@ -91,6 +104,11 @@ impl Days {
         let weekday = move |days_ago: usize| (self.weekday + WINDOW_DAYS - days_ago) % 7;
         (1..).zip(&self.same_time).filter_map(move |(days_ago, index)| index.filter(|_| wanted(weekday(days_ago))))
     }
+}
+
+/// Day 0, 1 January 1970, was a Thursday.
+fn weekday(day: i64) -> usize {
+    (day + 3).rem_euclid(7) as usize
 }
 
 /// How many points lie before `second`. Regular series have as many points each day, so `guess` is mostly right.

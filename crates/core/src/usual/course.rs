@@ -45,7 +45,7 @@ pub(crate) fn step(judge: &Judge, history: History, at: Timestamp, value: f64) -
 
 fn passes_only_by_an_edit(judge: &Judge, history: History, open: &Open, point: &Point) -> bool {
     open.judged_by.filter(|settings| *settings != (judge.rule, judge.sensitivity)).is_some_and(|(rule, sensitivity)| {
-        let before = Judge { rule, sensitivity, zone: judge.zone.clone() };
+        let before = Judge { rule, sensitivity, ..judge.clone() };
         Window::new(&before, history, point.at).judge(point.value).verdict == Verdict::Alerting
     })
 }

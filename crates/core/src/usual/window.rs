@@ -7,7 +7,8 @@ use jiff::Timestamp;
 
 use super::calendar::Days;
 use super::running_total::is_running_total;
-use super::{DAY, History, MIN_POINTS, Shift, seconds_between};
+use super::{DAY, History, MIN_POINTS, Shift, WINDOW_DAYS, seconds_between};
+use crate::custom::{self, days_earlier, start_of_day};
 use crate::{Judge, Mark, Point, RuleName, Verdict};
 
 /// How many of the newest points are looked at, besides one for each day.
@@ -43,7 +44,10 @@ pub(super) enum Standing {
 impl<'a> Window<'a> {
     pub fn new(judge: &'a Judge, history: History<'a>, at: Timestamp) -> Self {
         let all = history.points;
-        let start = at.checked_sub(judge.lookback().span).unwrap_or(Timestamp::MIN);
+        let start = match judge.window {
+            custom::Window::LastDay => start_of_day(days_earlier(at, WINDOW_DAYS as i64, &judge.zone), &judge.zone),
+            _ => at.checked_sub(judge.lookback().span).unwrap_or(Timestamp::MIN),
+        };
         let first = all.partition_point(|point| point.at < start);
         let points = &all[first.min(all.len().saturating_sub(MIN_POINTS))..];
         let begun = history.shifts.partition_point(|shift| points.first().is_some_and(|first| shift.since < first.at));

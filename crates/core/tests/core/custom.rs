@@ -2,6 +2,7 @@ use jiff::{SignedDuration, Timestamp, civil::time, tz::TimeZone};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tidemark_core::custom::{AsOf, Cadence, Interval, Window};
+use tidemark_core::{RuleName, schedule::Schedule};
 
 use crate::scenario::{DAY, HOUR, START};
 
@@ -115,7 +116,8 @@ fn a_replay_is_thinned_only_when_it_must_be_and_says_so() {
         (FIVE_MINUTES, 58, 1393, HOUR / 12, Some("one check every hour: 1,393 of 16,705")),
         (HALF_PAST_TWO, 1500, 1400, DAY, Some("one check on each of the newest days: 1,400 of 1,500")),
     ] {
-        let replay = cadence.replay_times(START, START + DAY * days, &zone("Asia/Kolkata"), &[]);
+        let schedule = Schedule::new(cadence, Window::Everything, zone("Asia/Kolkata"), Vec::new());
+        let replay = schedule.replay(RuleName::Unusual, START, START + DAY * days);
         assert_eq!(replay.checks.len(), count);
         assert!(replay.checks.iter().all(|check| check.previous == check.now - gap));
         assert_eq!(replay.thinned, thinned.map(|how| format!("The replay was thinned to {how}.")));
@@ -124,9 +126,10 @@ fn a_replay_is_thinned_only_when_it_must_be_and_says_so() {
 
 #[test]
 fn a_replay_after_syncs_follows_them() {
+    let after = |syncs| Schedule::new(Cadence::AfterSync, Window::SinceLastCheck, TimeZone::UTC, syncs);
     let replay = |hours: &[i32]| {
-        let syncs: Vec<_> = hours.iter().map(|hours| START + HOUR * *hours).collect();
-        Cadence::AfterSync.replay_times(START, START + DAY, &TimeZone::UTC, &syncs).checks
+        let syncs = hours.iter().map(|hours| START + HOUR * *hours).collect();
+        after(syncs).replay(RuleName::Unusual, START, START + DAY).checks
     };
     let check = |previous, now| AsOf { previous: START + HOUR * previous, now: START + HOUR * now };
     assert_eq!(replay(&[]), []);
@@ -134,7 +137,7 @@ fn a_replay_after_syncs_follows_them() {
     assert_eq!(replay(&[5, 7]), [check(3, 5), check(5, 7)]);
 
     let syncs: Vec<_> = (0..58 * 144).map(|count| START + HOUR / 6 * count).collect();
-    let thinned = Cadence::AfterSync.replay_times(START, START + DAY * 58, &TimeZone::UTC, &syncs).checks;
+    let thinned = after(syncs).replay(RuleName::Unusual, START, START + DAY * 58).checks;
     assert_eq!(thinned.len(), 1392);
     assert!(thinned.iter().all(|check| check.previous == check.now - HOUR / 6));
 }

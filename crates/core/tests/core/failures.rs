@@ -22,7 +22,7 @@ fn check(hours: i64, pattern: &str) -> String {
     let mut state = State::default();
     let step = |last: usize| match judge(&syncs[..=last]).map(|finding| state.step(syncs[last].0, finding.verdict)) {
         Some(Change::Opened) => '[',
-        Some(Change::Continued) => '+',
+        Some(Change::Continued | Change::Repeated) => '+',
         Some(Change::Ended(_)) => ']',
         Some(Change::None) | None => ' ',
     };

@@ -11,5 +11,6 @@ mod schema;
 mod thinned_replay;
 mod trend;
 mod usual_range;
+mod windows;
 mod words;
 mod worked_example;

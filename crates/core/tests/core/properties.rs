@@ -19,10 +19,8 @@ fn judges(ranges_only: bool) -> impl Strategy<Value = Judge> {
         prop::sample::select(Sensitivity::ALL),
         zones,
     )
-        .prop_map(|(name, direction, sensitivity, zone)| Judge {
-            rule: Rule::new(name, Some(25.0), direction).unwrap(),
-            sensitivity,
-            zone: TimeZone::get(zone).unwrap(),
+        .prop_map(|(name, direction, sensitivity, zone)| {
+            Judge::new(Rule::new(name, Some(25.0), direction).unwrap(), sensitivity, TimeZone::get(zone).unwrap())
         })
 }
 

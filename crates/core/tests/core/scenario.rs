@@ -14,7 +14,7 @@ pub const HOUR: SignedDuration = SignedDuration::from_hours(1);
 pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 pub fn judge(rule: Rule) -> Judge {
-    Judge { rule, sensitivity: Sensitivity::Medium, zone: TimeZone::UTC }
+    Judge::new(rule, Sensitivity::Medium, TimeZone::UTC)
 }
 
 pub fn volume() -> Judge {

@@ -1,8 +1,8 @@
 //! A baseline that was replayed hourly, and live checks between its points.
 
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
-use tidemark_core::custom::{Cadence, Interval};
-use tidemark_core::{Direction, Judge, Series, Verdict, backtest};
+use tidemark_core::custom::{Cadence, Interval, Window};
+use tidemark_core::{Direction, Judge, Series, Verdict, backtest, schedule::Schedule};
 
 use crate::scenario::*;
 
@@ -39,7 +39,8 @@ fn revenue(zone: &TimeZone, shape: Shape, empty: f64, from: Timestamp, until: Ti
 fn saved_at(judge: &Judge, saved: Timestamp, days: i32, shape: Shape, empty: f64) -> (Series, Data) {
     let mut data = revenue(&judge.zone, shape, empty, saved - DAY * 60, saved + DAY * days);
     let live = data.split_off(data.partition_point(|(at, _)| *at <= saved));
-    let times = FIVE_MINUTES.replay_times(saved - DAY * 58, saved, &judge.zone, &[]);
+    let schedule = Schedule::new(FIVE_MINUTES, Window::Today, judge.zone.clone(), Vec::new());
+    let times = schedule.replay(judge.rule.name(), saved - DAY * 58, saved);
     let replayed = times.checks.iter().map(|check| data[data.partition_point(|(at, _)| *at < check.now)]);
     (backtest(judge, replayed.map(|(at, value)| (at, Some(value)))).series, live)
 }

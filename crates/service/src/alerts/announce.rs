@@ -7,7 +7,7 @@ use tidemark_connectors::messages::{Event, Item};
 use tidemark_store::{Anomaly, Db, Environment, Matter, Monitor, MonitorKind, NamedAnomaly, NoRun, Notice};
 
 use super::turn::SharedRuns;
-use crate::{Error, Result, Service, ledger::Ledger, monitors::BuiltIns, resolution_words};
+use crate::{Error, Result, Service, anomalies::resolved_words, ledger::Ledger, monitors::BuiltIns};
 
 /// Freshness says nothing until no old report has come in for this long.
 const HISTORY_SETTLES_IN: SignedDuration = SignedDuration::from_secs(60);
@@ -150,7 +150,7 @@ impl Ledger {
             return Ok(());
         }
         let (ending, how) = match anomaly.ending {
-            Some(ending) => (ending.as_str(), format!("Resolved: {}.", resolution_words(ending))),
+            Some(ending) => (ending.as_str(), format!("{}.", resolved_words(anomaly, ending).trim_end_matches('.'))),
             None => ("dismissed", "Marked as not an anomaly.".to_owned()),
         };
         let found = self.anomaly(anomaly.id).await?;

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 pub use review::Review;
 use tidemark_core::Explanation;
 use tidemark_store::{
-    AnomalyFilter, AnomalyId, Db, Event, EventId, EventKind, MonitorKind, NamedAnomaly, Page, Paging, Resolution,
-    Right, RunStatus, Status, StoredSync, Within,
+    Anomaly, AnomalyFilter, AnomalyId, Db, Event, EventId, EventKind, MonitorKind, NamedAnomaly, Page, Paging,
+    Resolution, Right, RunStatus, Status, StoredSync, Within,
 };
 
 use crate::{
@@ -44,6 +44,7 @@ pub struct AnomalyDetail {
     pub sync: Option<StoredSync>,
     pub latest_sync: Option<StoredSync>,
     pub timeline: Vec<Event>,
+    pub can_check_again: bool,
 }
 
 pub fn resolution_words(resolution: Resolution) -> &'static str {
@@ -118,6 +119,7 @@ impl Service {
             sql,
             sync,
             latest_sync,
+            can_check_again: crate::custom::why_not_checked_again(&mut db, &found.anomaly).await?.is_none(),
             timeline: timeline(&mut db, &found).await?,
             charted: self.charted(access, &built_ins, found, Frame::LARGE).await?,
         })
@@ -205,4 +207,13 @@ async fn filter(db: &mut Db, access: &Access, query: &AnomalyQuery) -> Result<An
 fn inert_in_spreadsheets(cell: &str) -> String {
     let is_number = cell.trim_end_matches('%').replace(',', "").parse::<f64>().is_ok();
     if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number { format!("'{cell}") } else { cell.to_owned() }
+}
+
+/// A later window that is healthy says nothing of the first bad one, so the ending adds what became of that.
+pub(crate) fn resolved_words(anomaly: &Anomaly, why: Resolution) -> String {
+    let by_a_later_check = matches!(why, Resolution::Recovered | Resolution::BaselineMoved | Resolution::BecameUsual);
+    match anomaly.recheck.as_ref().filter(|_| by_a_later_check) {
+        Some(recheck) => format!("Resolved: {}. {}", resolution_words(why), recheck.note),
+        None => format!("Resolved: {}", resolution_words(why)),
+    }
 }

@@ -7,7 +7,12 @@ use tidemark_store::Snapshot;
 use tidemark_warehouse::{self as warehouse, Target};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::{check::Check, drill_down::EarlierSide};
+use super::{
+    check::Check,
+    drill_down::EarlierSide,
+    measurement::{Measurement, Measurements, Past, Reader},
+    recheck::FirstWindow,
+};
 use crate::{Error, Result, Service, credits::Fare};
 
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(6);
@@ -26,13 +31,13 @@ pub(super) struct Asked {
     pub check: Check,
     pub at: Timestamp,
     pub answer: Answer,
+    pub first_window: Option<FirstWindow>,
     pub drill_down: Option<DrillDown>,
     pub snapshot: Option<Snapshot>,
 }
 
 pub(super) enum Answer {
-    Value(f64, Target),
-    NoData,
+    Read(Measurements, Target),
     Failed(warehouse::Error),
     Paused(String),
     Waiting,
@@ -48,8 +53,13 @@ impl Service {
     /// In rounds, so that the queries of each round arrive together and share scans.
     pub(super) async fn ask(&self, checks: Vec<Check>, ranks: Ranks) -> Result<Vec<Asked>> {
         let at = self.now();
-        let first_round = checks.into_iter().map(|check| async move {
-            let asked = Asked { answer: self.answer(&check).await, check, at, drill_down: None, snapshot: None };
+        let first_round = checks.into_iter().map(|mut check| async move {
+            let answer = self.answer(&check).await?;
+            if let Answer::Read(Measurements { last, .. }, _) = &answer {
+                (check.as_of, check.alike) = (last.as_of, last.alike.clone());
+            }
+            let first_window = self.first_window(&check, &answer).await?;
+            let asked = Asked { check, at, answer, first_window, drill_down: None, snapshot: None };
             self.groups_wanted(&asked, ranks).await.map(|groups| (asked, groups))
         });
         let (mut all, wanted): (Vec<_>, Vec<_>) = try_join_all(first_round).await?.into_iter().unzip();
@@ -57,32 +67,38 @@ impl Service {
         Ok(all)
     }
 
-    async fn answer(&self, check: &Check) -> Answer {
-        let warehouse = &check.resolved.warehouse;
+    async fn answer(&self, check: &Check) -> Result<Answer> {
+        let Check { resolved, judge, schedule, as_of, .. } = check;
         if let Fare::Refused(reason) = &check.fare {
-            return Answer::Paused(reason.clone());
+            return Ok(Answer::Paused(reason.clone()));
         }
-        if warehouse.deleted {
-            let name = &warehouse.name;
-            return Answer::Paused(format!(
-                "Its warehouse “{name}” was deleted. It resumes when one of that name is added."
-            ));
+        if let Some(reason) = resolved.why_paused() {
+            return Ok(Answer::Paused(reason));
         }
-        let target = match self.target(warehouse, &check.environment) {
+        let target = match self.target(&resolved.warehouse, &check.environment) {
             Ok(target) => target,
-            Err(error) => return Answer::Failed(warehouse::Error::Unreachable(error.to_string())),
+            Err(error) => return Ok(Answer::Failed(warehouse::Error::Unreachable(error.to_string()))),
+        };
+        let past = match schedule.is_off(as_of.now) {
+            true => {
+                let from = schedule.last_slot(as_of.now).unwrap_or(as_of.now);
+                Past::load(&mut self.store.read(), &check.series, judge, from, as_of.now).await?
+            }
+            false => Past::default(),
         };
         let waited = check.custom.waiting_since.map(|since| self.now().duration_since(since)).unwrap_or_default();
-        match self.runner.value(&target, &check.resolved.measure, check.as_of).await {
-            Ok(Some(value)) => Answer::Value(value, target),
-            Ok(None) => Answer::NoData,
+        let reader = Reader { runner: &self.runner, target: &target, measure: &resolved.measure, judge, schedule };
+        Ok(match reader.check(*as_of, &past).await {
+            Ok(measurements) => Answer::Read(measurements, target),
             Err(warehouse::Error::Busy) if waited < LONGEST_WAIT => Answer::Waiting,
             Err(error) => Answer::Failed(error),
-        }
+        })
     }
 
     async fn groups_wanted(&self, Asked { check, answer, .. }: &Asked, ranks: Ranks) -> Result<Groups> {
-        let (Answer::Value(value, _), [_, ..]) = (answer, &check.custom.definition.dimensions[..]) else {
+        let (Answer::Read(Measurements { last: Measurement { value: Some(value), .. }, .. }, _), [_, ..]) =
+            (answer, &check.custom.definition.dimensions[..])
+        else {
             return Ok(Groups::None);
         };
         let (mut trial, room) = self.history(check, check.judge.lookback()).await?;
@@ -91,7 +107,7 @@ impl Service {
         drop((trial, room));
         Ok(if step.change == Change::Opened || alerts && ranks == Ranks::AllAlerts {
             Groups::Ranked(self.earlier_side(check).await?)
-        } else if !alerts && !is_open && self.is_snapshot_due(check).await? {
+        } else if !alerts && !is_open && check.alike.is_none() && self.is_snapshot_due(check).await? {
             Groups::Snapshot
         } else {
             Groups::None
@@ -99,7 +115,7 @@ impl Service {
     }
 
     async fn add_groups(&self, asked: &mut Asked, groups: Groups) -> Result<()> {
-        let Answer::Value(_, target) = &asked.answer else { return Ok(()) };
+        let Answer::Read(_, target) = &asked.answer else { return Ok(()) };
         match groups {
             Groups::Ranked(earlier) => asked.drill_down = Some(self.drill_down(&asked.check, target, earlier).await?),
             Groups::Snapshot => asked.snapshot = self.snapshot(&asked.check, target).await,
@@ -108,6 +124,7 @@ impl Service {
         Ok(())
     }
 
+    /// What the check is judged against.
     pub(super) async fn history(
         &self,
         check: &Check,
@@ -115,6 +132,11 @@ impl Service {
     ) -> Result<(Series, SemaphorePermit<'static>)> {
         let room = HISTORIES_IN_MEMORY.acquire().await.map_err(Error::internal)?;
         let at = check.as_of.now;
-        Ok((self.store.read().history(&check.series, lookback, at, at).await?, room))
+        let mut series = match &check.alike {
+            Some(points) => Series::new(points.clone(), check.series.state.clone()),
+            None => self.store.read().history(&check.series, lookback, at, at).await?,
+        };
+        series.forget_window(&check.judge, at);
+        Ok((series, room))
     }
 }

@@ -3,39 +3,60 @@
 use jiff::Timestamp;
 use tidemark_core::backtest;
 use tidemark_store::{
-    CustomMonitor, Definition, Monitor, NewPoint, Outcome, ReplayStatus, Resolution, StoredSeries, Within,
+    CustomMonitor, Definition, JobKind, Miss, Monitor, NewPoint, Outcome, ReplayStatus, Resolution, StoredSeries,
+    Within,
 };
 
 use super::{
-    Resolved,
+    Resolved, custom_part,
     history::{self, Found},
-    replay,
+    judge_of,
+    replay::{self, Plan},
 };
 use crate::{
     Error, Result,
     ledger::{Ledger, Measured, Occasion},
-    monitors::Effective,
 };
+
+/// Where a new baseline may come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum History {
+    Any,
+    /// Every stored result is of another zone or another warehouse.
+    ReplayOnly,
+}
+
+/// A new baseline for a monitor whose definition stays, while what it refers to has changed. A check follows.
+pub async fn restart(ledger: &mut Ledger, monitor: &Monitor, history: History, actor: &str) -> Result<CustomMonitor> {
+    let before = custom_part(&mut ledger.db, monitor).await?;
+    let resolved = Resolved::of(&mut ledger.db, monitor.environment_id, &before.definition.subject).await?;
+    ledger.db.schedule(JobKind::Check, monitor.id.0, ledger.now).await?;
+    start(ledger, monitor, (before.definition.clone(), &resolved), Some(before), history, actor).await
+}
 
 /// Gives the monitor a new series, and retires the one of `before`.
 pub async fn start(
     ledger: &mut Ledger,
     monitor: &Monitor,
-    definition: Definition,
-    resolved: &Resolved,
+    (definition, resolved): (Definition, &Resolved),
     before: Option<CustomMonitor>,
+    history: History,
     actor: &str,
 ) -> Result<CustomMonitor> {
-    let found = history::find(&mut ledger.db, &ledger.environment, &definition, resolved, ledger.now).await?;
-    let series_id = ledger.db.add_series(&StoredSeries::new(monitor.id, None, None)).await?;
+    let (db, environment, now) = (&mut ledger.db, &ledger.environment, ledger.now);
+    let found = match history {
+        History::Any => history::find(db, environment, &definition, resolved, Some(monitor.id), now).await?,
+        History::ReplayOnly if resolved.measure.replayable() => Found::Replayable,
+        History::ReplayOnly => Found::Nothing,
+    };
+    let series_id = db.add_series(&StoredSeries::new(monitor.id, None, None)).await?;
     let mut custom = CustomMonitor::new(monitor.id, series_id, definition, resolved.key.clone());
+    custom.measured_at = Some(now);
     match found {
-        Found::Stored(values) => adopt(ledger, monitor, &mut custom, values).await?,
+        Found::Stored(_, values) => adopt(ledger, monitor, &mut custom, values).await?,
         Found::Replayable => {
-            let replay =
-                replay::ensure(&mut ledger.db, &ledger.environment, &custom.definition, resolved, ledger.now, false)
-                    .await?;
-            custom.awaited_replay_id = Some(replay.id);
+            let plan = Plan::of(db, environment, &custom.definition, resolved, now).await?;
+            custom.awaited_replay_id = Some(plan.ensure(db, false).await?.id);
             adopt_replay(ledger, monitor, &mut custom).await?;
         }
         Found::Nothing => {}
@@ -60,10 +81,15 @@ pub async fn start(
 pub async fn adopt_replay(ledger: &mut Ledger, monitor: &Monitor, custom: &mut CustomMonitor) -> Result<()> {
     let Some(awaited) = custom.awaited_replay_id else { return Ok(()) };
     match ledger.db.replay(awaited).await? {
-        Some(replay) if replay.status == ReplayStatus::Running => return Ok(()),
+        // One that has failed is started again when the warehouse next answers.
+        Some(replay) if matches!(replay.status, ReplayStatus::Running | ReplayStatus::Failed) => return Ok(()),
         Some(replay) if replay.status == ReplayStatus::Done => {
-            forget_unjudged(ledger, custom).await?;
-            adopt(ledger, monitor, custom, replay::values(&replay)).await?
+            let values = replay::values(&replay);
+            if forget_unjudged(ledger, custom).await? {
+                custom.measured_at = replay.steps.times.iter().map(|(at, _)| *at).max().or(custom.measured_at);
+            }
+            adopt(ledger, monitor, custom, values).await?;
+            custom.history_note = replay::missing_note(&replay);
         }
         _ => {}
     }
@@ -72,15 +98,17 @@ pub async fn adopt_replay(ledger: &mut Ledger, monitor: &Monitor, custom: &mut C
 }
 
 /// A value measured during the replay could not be judged. As the next check's baseline it would hide a fault.
-async fn forget_unjudged(ledger: &mut Ledger, custom: &CustomMonitor) -> Result<()> {
+/// True if the series is then empty.
+async fn forget_unjudged(ledger: &mut Ledger, custom: &CustomMonitor) -> Result<bool> {
     if let Some(series) = ledger.db.series(custom.series_id).await?
         && series.outcome == Outcome::Learning
         && series.anomaly_id.is_none()
     {
         ledger.db.delete_points(series.id).await?;
         ledger.db.save_series(&[StoredSeries { first_at: None, ..series }]).await?;
+        return Ok(true);
     }
-    Ok(())
+    Ok(false)
 }
 
 /// Puts past values, oldest first, before the series' own. They are judged, but open no anomalies.
@@ -91,8 +119,12 @@ pub async fn adopt(
     mut values: Vec<(Timestamp, Option<f64>)>,
 ) -> Result<()> {
     let mut series = ledger.db.series(custom.series_id).await?.ok_or_else(|| Error::missing("such series"))?;
-    values.retain(|(at, _)| series.first_at.is_none_or(|first| *at < first));
-    let judge = Effective::of(&ledger.environment, monitor, None).judge(custom.definition.rule, &ledger.environment);
+    let judge = judge_of(&ledger.environment, monitor, &custom.definition);
+    let own_from = series.first_at.map(|first| judge.window.checks_of(first, &judge.zone).start);
+    values.retain(|(at, _)| own_from.is_none_or(|first| *at < first));
+    let without_data = values.iter().filter(|(_, value)| value.is_none());
+    let misses: Vec<_> = without_data.map(|&(at, _)| Miss { series_id: series.id, at, error: None }).collect();
+    ledger.db.add_misses(&misses).await?;
     let judged = backtest(&judge, values).series;
     let points: Vec<_> = judged
         .points()
@@ -117,7 +149,7 @@ pub async fn extend(
     values: &[(Timestamp, f64)],
 ) -> Result<()> {
     let (Some((from, _)), Some((until, _))) = (values.first(), values.last()) else { return Ok(()) };
-    let judge = Effective::of(&ledger.environment, monitor, None).judge(custom.definition.rule, &ledger.environment);
+    let judge = judge_of(&ledger.environment, monitor, &custom.definition);
     let series = &mut ledger.db.history(&stored, judge.lookback(), *from, *until).await?;
     for &(at, value) in values {
         custom.days.record(at, value, &judge.zone);

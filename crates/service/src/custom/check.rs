@@ -2,23 +2,25 @@
 
 use std::collections::HashMap;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use tidemark_core::{
-    Judge, Lookback, RuleName,
+    Judge, Point,
     custom::{AsOf, Window},
+    schedule::{CATCH_UP, Schedule},
 };
-use tidemark_store::{CustomMonitor, Db, Environment, Job, JobKind, Monitor, MonitorId, Right, StoredSeries, Subject};
+use tidemark_store::{CustomMonitor, Environment, Job, Monitor, MonitorId, StoredSeries};
 
-use super::{Resolved, ask::Ranks, baseline, custom_part};
-use crate::{
-    Access, Error, Result, Service,
-    credits::Fare,
-    jobs::LEASE,
-    monitors::{Effective, monitor_by_slug},
+use super::{
+    Resolved,
+    ask::Ranks,
+    baseline::{self, History},
+    custom_part, judge_of, schedule_of,
 };
+use crate::{Result, Service, credits::Fare};
 
-/// A check this close to its slot is as of the slot, so that windows line up with each other and with a replay's.
+/// A check this close to its slot is as of the slot, so that points line up with each other and with a replay's.
 const ON_TIME: SignedDuration = SignedDuration::from_secs(60);
+const MOMENT: SignedDuration = SignedDuration::from_millis(1);
 
 /// A check about to run.
 pub(super) struct Check {
@@ -28,31 +30,17 @@ pub(super) struct Check {
     pub resolved: Resolved,
     pub series: StoredSeries,
     pub judge: Judge,
+    pub schedule: Schedule,
     pub as_of: AsOf,
+    /// How many of the schedule's windows are still to be measured, this one included.
+    pub owed: usize,
+    /// What it is judged against, once it has been read off its schedule.
+    pub alike: Option<Vec<Point>>,
     pub job: Job,
     pub fare: Fare,
 }
 
 impl Service {
-    /// Checks now, and returns when that is done.
-    pub async fn run_now(&self, access: &Access, slug: &str) -> Result<()> {
-        let environment = access.require(Right::EditMonitors)?;
-        let mut db = self.store.write().await?;
-        let monitor = monitor_by_slug(&mut db, environment, slug).await?;
-        custom_part(&mut db, &monitor).await?;
-        if !monitor.enabled {
-            return Err(Error::Conflict("This monitor is switched off.".to_owned()));
-        }
-        let Some(job) = db.claim_job(JobKind::Check, monitor.id.0, self.now(), self.now() + LEASE).await? else {
-            // A check never overlaps itself, so this one follows the one under way.
-            db.schedule(JobKind::Check, monitor.id.0, self.now()).await?;
-            db.commit().await?;
-            return Err(Error::Conflict("A check is under way. Another will follow it.".to_owned()));
-        };
-        db.commit().await?;
-        self.start(job).await.await.map_err(Error::internal)?
-    }
-
     pub(crate) async fn run_check(&self, job: &Job) -> Result<()> {
         let Some(check) = self.prepare(&[*job]).await?.pop() else { return self.put_down(job, None).await };
         let environment = check.environment.id;
@@ -84,17 +72,38 @@ impl Service {
                 series = updated;
             }
 
-            let judge = Effective::of(&environment, &monitor, None).judge(custom.definition.rule, &environment);
-            let now = if self.now().duration_since(job.due_at) <= ON_TIME { job.due_at } else { self.now() };
-            let now = series.checked_at.map_or(now, |last| now.max(last + SignedDuration::from_millis(1)));
-            let as_of = AsOf { now, previous: previous(&mut db, &custom, now, &judge).await? };
-            let (environment, fare) = (environment.clone(), self.fare(&monitor, budget).await?);
-            checks.push(Check { environment, monitor, custom, resolved, series, judge, as_of, job, fare });
+            let (now, judge) = (self.now(), judge_of(&environment, &monitor, &custom.definition));
+            let measured = custom.measured_at.unwrap_or(job.due_at - MOMENT);
+            let from = measured.clamp(now - CATCH_UP, now);
+            let schedule = schedule_of(&mut db, &environment, &custom.definition, from).await?;
+            let owed = schedule.owed(judge.rule.name(), measured, now);
+            let at = match owed.first() {
+                Some(slot) => *slot,
+                None if judge.window != Window::Everything => now,
+                None => {
+                    let at = if now.duration_since(job.due_at) <= ON_TIME { job.due_at } else { now };
+                    series.checked_at.map_or(at, |last| at.max(last + MOMENT))
+                }
+            };
+            checks.push(Check {
+                environment: environment.clone(),
+                fare: self.fare(&monitor, budget).await?,
+                as_of: schedule.as_of(at),
+                owed: owed.len(),
+                alike: None,
+                monitor,
+                custom,
+                resolved,
+                series,
+                judge,
+                schedule,
+                job,
+            });
         }
         Ok(checks)
     }
 
-    /// Starts anew if the saved query was edited, and takes over a replay that is through.
+    /// Starts anew if what it measures has changed under it, and takes over a replay that is through.
     async fn update_baseline(&self, monitor: &Monitor) -> Result<(CustomMonitor, Resolved)> {
         let mut ledger = self.ledger(monitor.environment_id).await?;
         let mut custom = custom_part(&mut ledger.db, monitor).await?;
@@ -103,35 +112,11 @@ impl Service {
             baseline::adopt_replay(&mut ledger, monitor, &mut custom).await?;
             ledger.db.save_custom_monitor(&custom).await?;
         } else {
-            custom =
-                baseline::start(&mut ledger, monitor, custom.definition.clone(), &resolved, Some(custom), "Tidemark")
-                    .await?;
+            let (definition, before) = (custom.definition.clone(), Some(custom));
+            custom = baseline::start(&mut ledger, monitor, (definition, &resolved), before, History::Any, "Tidemark")
+                .await?;
         }
         ledger.commit().await?;
         Ok((custom, resolved))
     }
-}
-
-/// Where "since the last check" begins. A fixed threshold must see each row once. The other rules compare windows
-/// with each other, so theirs is one whole period, also with Run now, after an edit and after downtime.
-async fn previous(db: &mut Db, custom: &CustomMonitor, now: Timestamp, judge: &Judge) -> Result<Timestamp> {
-    if !matches!(custom.definition.subject, Subject::Table { window: Window::SinceLastCheck, .. }) {
-        return Ok(now);
-    }
-    let is_fixed = matches!(judge.rule.name(), RuleName::Above | RuleName::Below);
-    if let Some(measured_at) = custom.measured_at.filter(|_| is_fixed) {
-        return Ok(measured_at);
-    }
-    let cadence = custom.definition.cadence;
-    let period = match custom.definition.after_connection {
-        Some(connection) => {
-            let loads =
-                db.load_times(connection, Lookback { span: SignedDuration::ZERO, at_least: 2 }, now, now).await?;
-            loads.last_chunk().map(|[before, last]| last.duration_since(*before))
-        }
-        None => cadence
-            .last_before(now, &judge.zone)
-            .and_then(|slot| Some(cadence.next_after(slot, &judge.zone)?.duration_since(slot))),
-    };
-    Ok(now - period.unwrap_or(SignedDuration::from_hours(24)))
 }

@@ -1,8 +1,15 @@
 //! Making, redefining and deleting custom monitors.
 
-use tidemark_store::{CustomMonitor, Definition, JobKind, Monitor, MonitorKind, Resolution, Right, Subject, Within};
+use tidemark_core::{Sensitivity, custom::Window};
+use tidemark_store::{
+    CustomMonitor, Db, Definition, Environment, JobKind, Monitor, MonitorKind, Resolution, Right, Subject, Within,
+};
 
-use super::{MonitorSpec, baseline, custom_part};
+use super::{
+    MonitorSpec, Resolved,
+    baseline::{self, History},
+    custom_part,
+};
 use crate::{
     Access, Error, MonitorPatch, NewSecret, Result, Service, error::one_line, ledger::Ledger, monitors::monitor_by_slug,
 };
@@ -10,6 +17,45 @@ use crate::{
 const LONGEST_SLUG: usize = 60;
 /// Pages that sit beside the monitors' own.
 const RESERVED_SLUGS: [&str; 1] = ["new"];
+
+/// What saving a definition does to a monitor's history.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Edit {
+    /// It measures something else, or windows of another length.
+    NewBaseline,
+    /// Points carry their rule's working, so under another rule the history is judged afresh.
+    NewRule,
+    /// The same rule with another threshold or direction, which a check applies at once.
+    NewLimits,
+    /// Nothing that is measured or judged changes, and so nothing is checked.
+    Settings,
+}
+
+impl Edit {
+    pub const NEW_BASELINE: &str = "This changes what is measured, so saving starts a new baseline.";
+
+    pub(super) fn of(before: Option<&CustomMonitor>, definition: &Definition, resolved: &Resolved) -> Self {
+        let Some(CustomMonitor { definition: old, .. }) = before.filter(|before| before.measure_key == resolved.key)
+        else {
+            return Self::NewBaseline;
+        };
+        let follows_schedule = matches!(definition.window(), Window::Today | Window::SinceLastCheck);
+        if follows_schedule && (old.cadence, old.after_connection) != (definition.cadence, definition.after_connection)
+        {
+            Self::NewBaseline
+        } else if old.rule.name() != definition.rule.name() {
+            Self::NewRule
+        } else if old.rule != definition.rule {
+            Self::NewLimits
+        } else {
+            Self::Settings
+        }
+    }
+
+    pub fn keeps_points(self) -> bool {
+        matches!(self, Self::NewLimits | Self::Settings)
+    }
+}
 
 impl Service {
     /// The patch must give a name and a spec. Returns the slug, which is made from the name unless one is given.
@@ -21,6 +67,9 @@ impl Service {
     ) -> Result<(String, Vec<NewSecret>)> {
         let environment = access.require(Right::EditMonitors)?;
         let name = one_line("name", patch.name.as_deref().unwrap_or_default(), MonitorPatch::LONGEST_NAME)?;
+        if let Some(spec) = &patch.spec {
+            self.confirm_history(access, spec, None).await?;
+        }
         let mut ledger = self.ledger(environment).await?;
         let slug = free_slug(&mut ledger, slug, &name).await?;
         let mut monitor = Monitor::new(environment, MonitorKind::Custom, &slug, &name);
@@ -33,13 +82,12 @@ impl Service {
         Ok((slug, secrets))
     }
 
-    /// Whether saving this would have the monitor measure something else.
-    pub async fn starts_new_baseline(&self, access: &Access, slug: &str, spec: &MonitorSpec) -> Result<bool> {
+    pub async fn kind_of_edit(&self, access: &Access, slug: &str, spec: &MonitorSpec) -> Result<Edit> {
         let environment = access.require(Right::View)?;
         let mut db = self.store.read();
         let monitor = monitor_by_slug(&mut db, environment, slug).await?;
-        let (_, resolved) = spec.checked(&mut db, environment).await?;
-        Ok(resolved.key != custom_part(&mut db, &monitor).await?.measure_key)
+        let (definition, resolved) = spec.checked(&mut db, environment).await?;
+        Ok(Edit::of(Some(&custom_part(&mut db, &monitor).await?), &definition, &resolved))
     }
 
     /// Its history and anomalies go with it.
@@ -104,22 +152,86 @@ pub(crate) async fn redefine(
         access.require(Right::Sql)?;
     }
     let words = format!("{}, checked {}", definition.rule.behaviour(), definition.cadence.describe());
-    let new_baseline = before.as_ref().is_some_and(|before| before.measure_key != resolved.key);
-
-    // Points carry their rule's working, so under another rule the history is judged afresh.
-    match before {
-        Some(before) if !new_baseline && before.definition.rule.name() == definition.rule.name() => {
-            let lookups = CustomMonitor::new(monitor.id, before.series_id, definition, resolved.key);
-            let CustomMonitor { awaited_replay_id, days, measured_at, waiting_since, .. } = before;
-            ledger
-                .db
-                .save_custom_monitor(&CustomMonitor { awaited_replay_id, days, measured_at, waiting_since, ..lookups })
-                .await?;
-        }
-        before => drop(baseline::start(ledger, monitor, definition, &resolved, before, access.actor().name()).await?),
+    let edit = Edit::of(before.as_ref(), &definition, &resolved);
+    let with_new_baseline = edit == Edit::NewBaseline && before.is_some();
+    if edit == Edit::Settings {
+        reschedule(ledger, monitor, &definition).await?;
+    } else {
+        ledger.db.schedule(JobKind::Check, monitor.id.0, ledger.now).await?;
     }
-    ledger.db.schedule(JobKind::Check, monitor.id.0, ledger.now).await?;
-    Ok(Some(if new_baseline { format!("{words}, with a new baseline") } else { words }))
+    match before {
+        Some(before) if edit.keeps_points() => {
+            let CustomMonitor { query_id, warehouse_id, after_connection_id, definition, .. } =
+                CustomMonitor::new(monitor.id, before.series_id, definition, resolved.key);
+            let edited = CustomMonitor { query_id, warehouse_id, after_connection_id, definition, ..before };
+            ledger.db.save_custom_monitor(&edited).await?;
+        }
+        before => {
+            let actor = access.actor().name();
+            baseline::start(ledger, monitor, (definition, &resolved), before, History::Any, actor).await?;
+        }
+    }
+    Ok(Some(if with_new_baseline { format!("{words}, with a new baseline") } else { words }))
+}
+
+async fn reschedule(ledger: &mut Ledger, monitor: &Monitor, definition: &Definition) -> Result<()> {
+    let next = definition.cadence.next_after(ledger.now, &ledger.environment.zone());
+    Ok(ledger.db.reschedule(JobKind::Check, monitor.id.0, ledger.now, next).await?)
+}
+
+/// Checks a monitor that is switched on again. The windows that passed while it was off are not owed.
+pub(crate) async fn resume(ledger: &mut Ledger, monitor: &Monitor) -> Result<()> {
+    if let Some(custom) = ledger.db.custom_monitor(monitor.id).await? {
+        ledger.db.save_custom_monitor(&CustomMonitor { measured_at: Some(ledger.now), ..custom }).await?;
+    }
+    Ok(ledger.db.schedule(JobKind::Check, monitor.id.0, ledger.now).await?)
+}
+
+/// Whether giving the monitor this sensitivity of its own would widen or narrow a custom monitor's usual range.
+pub(crate) async fn moves_range(
+    db: &mut Db,
+    environment: &Environment,
+    monitor: &Monitor,
+    own: Option<Sensitivity>,
+) -> Result<bool> {
+    let has_range =
+        db.custom_monitor(monitor.id).await?.is_some_and(|custom| custom.definition.rule.name().has_range());
+    Ok(has_range && own.unwrap_or(environment.sensitivity) != monitor.sensitivity.unwrap_or(environment.sensitivity))
+}
+
+/// After its saved query was edited. If the statement is `the_same` but for comments, the baseline stays.
+pub(crate) async fn follow_query(ledger: &mut Ledger, monitor: &Monitor, the_same: bool, actor: &str) -> Result<()> {
+    let custom = custom_part(&mut ledger.db, monitor).await?;
+    let measure_key = Resolved::of(&mut ledger.db, monitor.environment_id, &custom.definition.subject).await?.key;
+    if the_same {
+        ledger.db.save_custom_monitor(&CustomMonitor { measure_key, ..custom }).await?;
+    } else {
+        baseline::restart(ledger, monitor, History::Any, actor).await?;
+    }
+    Ok(())
+}
+
+/// Whether the environment's time zone decides which rows the monitor's checks cover.
+pub(super) async fn is_zoned(db: &mut Db, monitor: &Monitor) -> Result<bool> {
+    let Some(CustomMonitor { definition, .. }) = db.custom_monitor(monitor.id).await? else { return Ok(false) };
+    Ok(match definition.subject {
+        Subject::Table { window, .. } => window != Window::Everything,
+        Subject::Query { .. } => {
+            Resolved::of(db, monitor.environment_id, &definition.subject).await?.measure.replayable()
+        }
+    })
+}
+
+/// After `ledger.environment` has been given another time zone.
+pub(crate) async fn follow_zone(ledger: &mut Ledger, actor: &str) -> Result<()> {
+    for monitor in ledger.db.monitors(ledger.environment.id).await? {
+        if is_zoned(&mut ledger.db, &monitor).await? {
+            baseline::restart(ledger, &monitor, History::ReplayOnly, actor).await?;
+        } else if let Some(custom) = ledger.db.custom_monitor(monitor.id).await? {
+            reschedule(ledger, &monitor, &custom.definition).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Tables, expressions and dimensions are SQL. Choosing among saved queries is not.

@@ -1,33 +1,49 @@
-use tidemark_core::{Point, Rule, RuleName, words};
+use tidemark_core::{
+    Judge, Point, RuleName,
+    custom::AsOf,
+    words::{self, Figures, Unit},
+};
 
-/// One line on why the point alerts.
-pub fn headline(name: &str, rule: &Rule, point: &Point) -> String {
-    let value = words::number(point.value);
+/// One line on why the point alerts, and in which window.
+pub fn headline(name: &str, judge: &Judge, as_of: AsOf, point: &Point) -> String {
+    let finding = finding(judge, point);
+    match judge.window.describe(as_of, &judge.zone) {
+        Some(window) if point.value.is_finite() => format!("{name} {finding}, {window}"),
+        Some(window) => format!("{name} {finding} {window}"),
+        None => format!("{name} {finding}"),
+    }
+}
+
+fn finding(Judge { rule, .. }: &Judge, point: &Point) -> String {
+    if !point.value.is_finite() {
+        return "has no data".to_owned();
+    }
+    let threshold = rule.threshold().unwrap_or_default();
     let compared_with = match rule.name() {
         RuleName::Above | RuleName::Below => {
-            let threshold = words::exact(rule.threshold().unwrap_or_default());
-            // Rounding must not make it read "20, above 20".
-            let value = if value == threshold { words::exact(point.value) } else { value };
-            return format!("{name} is {value}, {} {threshold}", rule.name());
+            return format!(
+                "is {}, {} {}",
+                words::beside(point.value, threshold),
+                rule.name(),
+                words::exact(threshold)
+            );
         }
         RuleName::PriorPeriod => "the last run",
         RuleName::WeekOverWeek => "a week ago",
         RuleName::Rolling7DayAvg => "the mean of its last 7 values",
         RuleName::Rolling30DayAvg => "the mean of its last 30 values",
         _ => {
-            let usual = match (point.low.map(words::number), point.high.map(words::number)) {
-                (Some(low), Some(high)) => format!("{low} to {high}"),
-                (Some(low), None) => format!("at least {low}"),
-                (None, high) => format!("at most {}", high.unwrap_or_default()),
-            };
-            return format!("{name} is {value}, usually {usual}");
+            let figures = Figures::new(Some(point.value), point.low, point.high, Unit::Number);
+            let usual = figures.range().unwrap_or_default();
+            return format!("is {}, usually {usual}", figures.value.unwrap_or_default());
         }
     };
+    let value = words::beside(point.value, point.baseline.unwrap_or_default());
     match point.change_pct() {
         Some(change) => {
             let side = if change > 0.0 { "above" } else { "below" };
-            format!("{name} is {value}, {} {side} {compared_with}", words::percent(change.abs()))
+            format!("is {value}, {} {side} {compared_with}", words::percent_beside(change.abs(), threshold))
         }
-        None => format!("{name} is {value}, against 0 for {compared_with}"),
+        None => format!("is {value}, against 0 for {compared_with}"),
     }
 }

@@ -1,138 +1,121 @@
-//! Where a backtest's history comes from: stored results, or a replay. It is never invented.
+//! Where a custom monitor's history comes from: stored results, or a replay. It is never invented.
 
+use std::time::Duration;
+
+use futures::future::join_all;
 use jiff::Timestamp;
-use tidemark_core::{Judge, Lookback, Sensitivity, backtest, custom::AsOf};
-use tidemark_store::{Db, Definition, Environment, ReplayStatus, Right};
+use tidemark_core::Lookback;
+use tidemark_store::{CustomMonitor, Db, Definition, Environment, MonitorId};
 
-use super::{MonitorSpec, Resolved, editing::writes_sql, replay};
+use super::{MonitorSpec, Resolved, editing::Edit, replay, replay::Plan, schedule_of};
 use crate::{
-    Access, BacktestChart, Result, Service, Unit,
-    charts::{BACKTEST_SHOWN, BACKTEST_WARM_UP},
+    Access, Result, Service,
+    charts::{BACKTEST_SHOWN, BACKTEST_WARM_UP, MOST_MISSES_DRAWN},
 };
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum HistorySource {
-    Stored,
-    Replay { thinned: Option<String> },
-}
+const SAMPLES: usize = 5;
+const LONGEST_SAMPLING: Duration = Duration::from_secs(5);
+/// A sum of floats can differ in its last digits from one run to the next.
+const SAME_WITHIN: f64 = 1e-9;
 
-#[derive(Debug, Clone)]
-pub enum CustomBacktest {
-    Drawn(BacktestChart, HistorySource),
-    Replaying {
-        done: usize,
-        total: usize,
-    },
-    Cancelled,
-    Failed(String),
-    /// Nothing is stored and nothing can be replayed. All there is to show is the value now.
-    NoHistory {
-        value_now: Option<f64>,
-    },
-}
+pub(super) type Values = Vec<(Timestamp, Option<f64>)>;
 
 pub(super) enum Found {
-    Stored(Vec<(Timestamp, Option<f64>)>),
+    /// The results of this monitor, oldest first.
+    Stored(MonitorId, Values),
     Replayable,
     Nothing,
 }
 
-/// Stored results are used where they are as good as a replay would be, or are all there is.
+/// Stored results are used where they are as good as a replay would be, or are all there is. Those of `own` go first.
 pub(super) async fn find(
     db: &mut Db,
     environment: &Environment,
     definition: &Definition,
     resolved: &Resolved,
+    own: Option<MonitorId>,
     now: Timestamp,
 ) -> Result<Found> {
-    let replayable = resolved.measure.replayable();
     let mut donors = db.monitors_measuring(environment.id, &resolved.key).await?;
     let same_rhythm = |other: &Definition| {
         (other.cadence, other.after_connection) == (definition.cadence, definition.after_connection)
     };
-    donors.sort_by_key(|donor| !same_rhythm(&donor.definition));
-    if let Some(donor) = donors.first().filter(|donor| !replayable || same_rhythm(&donor.definition))
-        && let Some(series) = db.series(donor.series_id).await?
-        && (!replayable || series.first_at.is_some_and(|first| first <= now - BACKTEST_SHOWN))
-    {
-        let lookback = Lookback { span: BACKTEST_WARM_UP, at_least: 30 };
-        let history = db.history(&series, lookback, now - BACKTEST_SHOWN, now).await?;
-        return Ok(Found::Stored(history.points().iter().map(|point| (point.at, Some(point.value))).collect()));
+    donors.sort_by_key(|donor| (Some(donor.id) != own, !same_rhythm(&donor.definition)));
+    if !resolved.measure.replayable() {
+        let Some(donor) = donors.first() else { return Ok(Found::Nothing) };
+        return Ok(Found::Stored(donor.id, stored_values(db, donor, now).await?));
     }
-    Ok(if replayable { Found::Replayable } else { Found::Nothing })
+
+    let plan = Plan::of(db, environment, definition, resolved, now).await?;
+    if plan.known(db).await?.is_some_and(|replay| replay.steps.redone) {
+        return Ok(Found::Replayable);
+    }
+    let shown_from = plan.times.checks.first().map_or(Timestamp::MIN, |first| first.now).max(now - BACKTEST_SHOWN);
+    for donor in donors.iter().filter(|donor| same_rhythm(&donor.definition)) {
+        let may_be_thinned = donor.definition.rule.name().previous_checks() == 0;
+        let first_at = db.series(donor.series_id).await?.and_then(|series| series.first_at);
+        if first_at.is_some_and(|first| first <= shown_from) && !(plan.is_unthinned && may_be_thinned) {
+            return Ok(Found::Stored(donor.id, stored_values(db, donor, now).await?));
+        }
+    }
+    Ok(Found::Replayable)
+}
+
+/// With the checks that found no data, oldest first.
+pub(super) async fn stored_values(db: &mut Db, custom: &CustomMonitor, now: Timestamp) -> Result<Values> {
+    let Some(series) = db.series(custom.series_id).await? else { return Ok(Vec::new()) };
+    let (from, until) = (now - BACKTEST_SHOWN, series.checked_at.map_or(now, |last| last.max(now)));
+    let history = db.history(&series, Lookback { span: BACKTEST_WARM_UP, at_least: 30 }, from, until).await?;
+    let mut values: Values = history.points().iter().map(|point| (point.at, Some(point.value))).collect();
+    let misses = db.misses(series.id, from, until, MOST_MISSES_DRAWN).await?;
+    values.extend(misses.iter().filter(|miss| miss.error.is_none()).map(|miss| (miss.at, None)));
+    values.sort_by_key(|(at, _)| *at);
+    Ok(values)
 }
 
 impl Service {
-    /// Starts a replay where one is needed. Ask again while it runs, or it stops. `again` redoes one that was cancelled or failed.
-    pub async fn backtest_custom(
+    /// Before a save takes over a history that was read earlier, reads a few of its checks again. If the warehouse's
+    /// past has changed, a new replay takes its place. A spec that is refused is left for the save to refuse.
+    pub(crate) async fn confirm_history(
         &self,
         access: &Access,
         spec: &MonitorSpec,
-        sensitivity: Option<Sensitivity>,
-        again: bool,
-    ) -> Result<CustomBacktest> {
-        let (environment, now) = (access.environment(), self.now());
-        let (definition, resolved) = self.runnable(access, spec).await?;
-        let found = find(&mut self.store.read(), environment, &definition, &resolved, now).await?;
-        let (values, source) = match found {
-            Found::Stored(values) => (values, HistorySource::Stored),
-            Found::Nothing => {
-                let target = self.target(&resolved.warehouse, environment)?;
-                return Ok(match self.runner.value(&target, &resolved.measure, AsOf { now, previous: now }).await {
-                    Ok(value_now) => CustomBacktest::NoHistory { value_now },
-                    Err(error) => CustomBacktest::Failed(error.to_string()),
-                });
-            }
-            Found::Replayable => {
-                let mut db = self.store.write().await?;
-                let replay = replay::ensure(&mut db, environment, &definition, &resolved, now, again).await?;
-                db.commit().await?;
-                self.in_hand.news.notify_one();
-                match replay.status {
-                    ReplayStatus::Done => (replay::values(&replay), HistorySource::Replay { thinned: replay.thinned }),
-                    ReplayStatus::Running => {
-                        return Ok(CustomBacktest::Replaying {
-                            done: replay.steps.values.len(),
-                            total: replay.steps.times.len(),
-                        });
-                    }
-                    ReplayStatus::Cancelled => return Ok(CustomBacktest::Cancelled),
-                    ReplayStatus::Failed => return Ok(CustomBacktest::Failed(replay.error.unwrap_or_default())),
-                }
-            }
-        };
-        let judge = Judge {
-            rule: definition.rule,
-            sensitivity: sensitivity.unwrap_or(environment.sensitivity),
-            zone: environment.zone(),
-        };
-        Ok(CustomBacktest::Drawn(
-            BacktestChart::since(now - BACKTEST_SHOWN, backtest(&judge, values), Unit::Number),
-            source,
-        ))
-    }
-
-    pub async fn cancel_replay(&self, access: &Access, spec: &MonitorSpec) -> Result<()> {
-        let (definition, resolved) = self.runnable(access, spec).await?;
-        let mut db = self.store.write().await?;
-        if let Some(mut replay) = db.replay_by_key(&replay::key(access.environment(), &definition, &resolved)).await? {
-            replay.status = ReplayStatus::Cancelled;
-            db.save_replay_progress(&replay).await?;
-            let waiting = db.monitors_awaiting(replay.id).await?;
-            db.make_monitors_due(&waiting, self.now()).await?;
+        own: Option<MonitorId>,
+    ) -> Result<()> {
+        let Ok((definition, resolved)) = self.runnable(access, spec).await else { return Ok(()) };
+        let (mut db, environment, now) = (self.store.read(), access.environment(), self.now());
+        let before = db.custom_monitor(own.unwrap_or_default()).await?;
+        if !resolved.measure.replayable() || Edit::of(before.as_ref(), &definition, &resolved).keeps_points() {
+            return Ok(());
         }
-        Ok(db.commit().await?)
-    }
+        let plan = Plan::of(&mut db, environment, &definition, &resolved, now).await?;
+        let values = match find(&mut db, environment, &definition, &resolved, own, now).await? {
+            Found::Stored(donor, _) if Some(donor) == own => return Ok(()),
+            Found::Stored(_, values) => values,
+            _ => plan.known(&mut db).await?.as_ref().map(replay::values).unwrap_or_default(),
+        };
+        let (Some((first, _)), Ok(target)) = (values.first(), self.target(&resolved.warehouse, environment)) else {
+            return Ok(());
+        };
 
-    /// Checks the spec, and that the actor may have its measure run.
-    async fn runnable(&self, access: &Access, spec: &MonitorSpec) -> Result<(Definition, Resolved)> {
-        let environment = access.require(Right::EditMonitors)?;
-        let mut db = self.store.read();
-        let (definition, resolved) =
-            MonitorSpec { dimensions: Vec::new(), ..spec.clone() }.checked(&mut db, environment).await?;
-        if writes_sql(&definition, None) && db.monitors_measuring(environment, &resolved.key).await?.is_empty() {
-            access.require(Right::Sql)?;
+        let schedule = schedule_of(&mut db, environment, &definition, *first).await?;
+        let samples = values.iter().rev().step_by(values.len().div_ceil(SAMPLES));
+        let differs = async |&(at, then): &(Timestamp, Option<f64>)| match (
+            then,
+            self.runner.value(&target, &resolved.measure, schedule.as_of(at)).await,
+        ) {
+            (Some(then), Ok(Some(now))) => (now - then).abs() > then.abs() * SAME_WITHIN,
+            (then, now) => now.is_ok_and(|now| now != then),
+        };
+        let mut reads = Vec::new();
+        for sample in samples {
+            reads.push(differs(sample));
         }
-        Ok((definition, resolved))
+        if tokio::time::timeout(LONGEST_SAMPLING, join_all(reads)).await.is_ok_and(|each| each.contains(&true)) {
+            let mut db = self.store.write().await?;
+            plan.ensure(&mut db, true).await?;
+            db.commit().await?;
+        }
+        Ok(())
     }
 }

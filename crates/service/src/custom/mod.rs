@@ -1,31 +1,45 @@
 //! Custom monitors, which judge a number from a warehouse.
 
 mod ask;
+mod backtest;
 pub(crate) mod baseline;
 mod check;
+mod consequences;
 mod drill_down;
 mod editing;
 mod headline;
 mod history;
+mod measurement;
 mod overview;
+mod recheck;
 mod record;
 mod replay;
+mod run_now;
 mod spec;
 mod together;
 
 use std::collections::{HashMap, hash_map::Entry};
 
+pub use backtest::{CustomBacktest, Drawn, HistorySource, Trial};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-pub(crate) use editing::{free_slug, redefine};
-pub use history::{CustomBacktest, HistorySource};
+pub(crate) use consequences::new_baselines;
+pub use editing::Edit;
+pub(crate) use editing::{follow_query, follow_zone, free_slug, moves_range, redefine, resume};
+use jiff::Timestamp;
 pub use overview::{CustomOverview, CustomSummary, PastCheck};
+pub use recheck::CheckedAgain;
+pub(crate) use recheck::why_not_checked_again;
+pub use run_now::RanNow;
 use serde::Serialize;
 pub use spec::{MonitorSpec, Timing};
-use tidemark_store::{CustomMonitor, Db, EnvironmentId, Monitor, Subject, Warehouse, WarehouseId};
+use tidemark_core::{Judge, schedule::Schedule};
+use tidemark_store::{
+    CustomMonitor, Db, Definition, Environment, EnvironmentId, Monitor, Subject, Warehouse, WarehouseId,
+};
 use tidemark_warehouse::Measure;
 pub(crate) use together::Checked;
 
-use crate::{Error, Result};
+use crate::{Error, Result, monitors::Effective};
 
 /// A subject with its saved query and warehouse looked up.
 #[derive(Debug, Clone)]
@@ -39,6 +53,11 @@ pub(crate) struct Resolved {
 impl Resolved {
     pub async fn of(db: &mut Db, environment: EnvironmentId, subject: &Subject) -> Result<Self> {
         Self::reusing(db, environment, subject, &mut HashMap::new()).await
+    }
+
+    pub fn why_paused(&self) -> Option<String> {
+        let Warehouse { name, deleted, .. } = &self.warehouse;
+        deleted.then(|| format!("Its warehouse “{name}” was deleted. It resumes when one of that name is added."))
     }
 
     /// For many subjects: each warehouse is looked up once.
@@ -73,6 +92,25 @@ impl Resolved {
 pub(crate) fn fingerprint(of: &impl Serialize) -> String {
     let json = serde_json::to_vec(of).unwrap_or_default();
     BASE64_URL_SAFE_NO_PAD.encode(ring::digest::digest(&ring::digest::SHA256, &json))
+}
+
+pub(crate) fn judge_of(environment: &Environment, monitor: &Monitor, definition: &Definition) -> Judge {
+    let judge = Effective::of(environment, monitor, None).judge(definition.rule, environment);
+    Judge { window: definition.window(), ..judge }
+}
+
+/// For checks from `from` on.
+async fn schedule_of(
+    db: &mut Db,
+    environment: &Environment,
+    definition: &Definition,
+    from: Timestamp,
+) -> Result<Schedule> {
+    let syncs = match definition.after_connection {
+        Some(connection) => db.success_times(connection, from).await?,
+        None => Vec::new(),
+    };
+    Ok(Schedule::new(definition.cadence, definition.window(), environment.zone(), syncs))
 }
 
 pub(crate) async fn custom_part(db: &mut Db, monitor: &Monitor) -> Result<CustomMonitor> {

@@ -1,10 +1,10 @@
 //! What there is to show about a custom monitor.
 
 use jiff::Timestamp;
-use tidemark_core::{Check, Lookback, Verdict, custom::AsOf, trend::Trend};
-use tidemark_store::{CustomMonitor, Definition, JobKind, Miss, Monitor, Right};
+use tidemark_core::{Check, Lookback, Verdict, trend::Trend};
+use tidemark_store::{CustomMonitor, Definition, JobKind, Miss, Monitor, ReplayStatus, Right};
 
-use super::{MonitorSpec, Resolved, custom_part};
+use super::{MonitorSpec, Resolved, custom_part, schedule_of};
 use crate::{
     Access, Chart, Error, Result, Service, Unit,
     charts::{BACKTEST_SHOWN, as_drawn, with_misses},
@@ -22,6 +22,8 @@ pub struct CustomSummary {
     pub waiting_since: Option<Timestamp>,
     /// Its baseline is still being replayed.
     pub replaying: bool,
+    /// What its baseline lacks, and why.
+    pub history_note: Option<String>,
     pub next_check_at: Option<Timestamp>,
 }
 
@@ -36,7 +38,7 @@ pub struct CustomOverview {
     pub chart: Chart,
     /// Newest first.
     pub checks: Vec<PastCheck>,
-    /// What a check would run now.
+    /// What the last check ran, or the first will.
     pub sql: String,
     pub warehouse: String,
 }
@@ -67,12 +69,21 @@ impl Service {
         else {
             return Ok(None);
         };
-        let CustomMonitor { definition, days, waiting_since, awaited_replay_id, .. } = custom;
+        let CustomMonitor { definition, days, waiting_since, awaited_replay_id, history_note, .. } = custom;
+        let awaited = match awaited_replay_id {
+            Some(id) => db.replay(id).await?,
+            None => None,
+        };
+        let failure = awaited.filter(|replay| replay.status == ReplayStatus::Failed).map(|replay| {
+            let cause = replay.error.unwrap_or_default();
+            format!("The past could not be replayed, which is tried again when a check gets an answer: {cause}")
+        });
         Ok(Some(CustomSummary {
             spec: MonitorSpec::of(&mut db, environment, &definition).await?,
             trend: days.trend(&definition.rule, &access.environment().zone()),
             waiting_since,
-            replaying: awaited_replay_id.is_some(),
+            replaying: awaited_replay_id.is_some() && failure.is_none(),
+            history_note: failure.or(history_note),
             next_check_at: db.job_due_at(JobKind::Check, monitor.id.0).await?.filter(|_| monitor.enabled),
             definition,
         }))
@@ -105,10 +116,12 @@ impl Service {
         let history = db.history(&series, shown, now, now).await?;
         let drawn = with_misses(&mut db, series.id, history.points().iter().copied().map(as_drawn).collect()).await?;
 
-        let as_of = AsOf { now, previous: custom.measured_at.unwrap_or(now) };
+        let checks = self.past_checks(access, slug, CHECKS_LISTED).await?;
+        let last = checks.first().map_or(now, |last| last.check.at);
+        let as_of = schedule_of(&mut db, access.environment(), &custom.definition, last).await?.as_of(last);
         Ok(CustomOverview {
             chart: Chart::Values(drawn, Unit::Number),
-            checks: self.past_checks(access, slug, CHECKS_LISTED).await?,
+            checks,
             sql: resolved.measure.sql(as_of, &access.environment().zone()),
             warehouse: resolved.warehouse.name,
         })

@@ -1,7 +1,8 @@
 //! Records what a check found, and schedules the next.
 
 use jiff::{SignedDuration, Timestamp};
-use tidemark_store::{Miss, Outcome, StoredSeries};
+use tidemark_core::{Point, Verdict, custom::Window};
+use tidemark_store::{AnomalyId, Miss, NewPoint, Outcome, StoredSeries};
 use tidemark_warehouse as warehouse;
 
 use super::{
@@ -9,6 +10,8 @@ use super::{
     check::Check,
     drill_down::SNAPSHOTS_KEPT,
     headline::headline,
+    measurement::Measurement,
+    replay,
 };
 use crate::{
     Error, Result,
@@ -17,82 +20,157 @@ use crate::{
 };
 
 const WHILE_BUSY: SignedDuration = SignedDuration::from_secs(3);
+/// A window whose value is within this share of the one that was reviewed is not news.
+const AS_REVIEWED: f64 = 0.1;
 
 impl Ledger {
     /// False if the job's claim was lost, and so nothing was recorded.
     pub(super) async fn conclude(&mut self, asked: Asked) -> Result<bool> {
         let Asked { check, at, answer, .. } = &asked;
+        let is_current = self.db.custom_monitor(check.monitor.id).await?.as_ref() == Some(&check.custom);
+        let reached = matches!(answer, Answer::Read(..) | Answer::Failed(warehouse::Error::Failed(_)));
         let next = match answer {
             Answer::Waiting => Some(self.now + WHILE_BUSY),
-            _ => check.custom.definition.cadence.next_after(self.now.max(check.as_of.now), &check.judge.zone),
+            _ if !is_current || reached && check.owed > 1 => Some(self.now),
+            _ => check.schedule.next_slot(self.now.max(check.as_of.now)),
         };
         let renewal = matches!(check.fare, Fare::Refused(_)).then(|| credits::renewal(self.now));
         if !self.db.finish_job(&check.job, next.into_iter().chain(renewal).min()).await? {
             return Ok(false);
         }
-        let reached =
-            matches!(answer, Answer::Value(..) | Answer::NoData | Answer::Failed(warehouse::Error::Failed(_)));
         check.fare.clone().settle(&mut self.db, reached).await?;
-        // An edit meanwhile has scheduled its own check.
-        let still_on = self.db.monitor(check.monitor.id).await?.is_some_and(|monitor| monitor.enabled);
-        if still_on && self.db.custom_monitor(check.monitor.id).await?.as_ref() == Some(&check.custom) {
+        if is_current && self.db.monitor(check.monitor.id).await?.is_some_and(|monitor| monitor.enabled) {
             match answer {
                 Answer::Failed(error) => self.tell_of_failure(&check.monitor, &check.resolved.warehouse, error).await?,
-                Answer::Value(..) | Answer::NoData => {
-                    self.tell_of_answer(&check.monitor, &check.resolved.warehouse, *at).await?
-                }
+                Answer::Read(..) => self.tell_of_answer(&check.monitor, &check.resolved.warehouse, *at).await?,
                 Answer::Paused(_) | Answer::Waiting => {}
             }
-            record(self, asked).await?;
+            self.record(asked).await?;
         }
         Ok(true)
     }
-}
 
-async fn record(ledger: &mut Ledger, Asked { check, answer, drill_down, snapshot, .. }: Asked) -> Result<()> {
-    let Check { monitor, mut custom, resolved, judge, as_of, .. } = check;
-    let at = as_of.now;
-    // Read again, as a person may have closed its anomaly while the query ran.
-    let mut stored = ledger.db.series(custom.series_id).await?.ok_or_else(|| Error::missing("such series"))?;
-    let waiting_since = custom.waiting_since.take();
-    match answer {
-        Answer::Waiting => custom.waiting_since = waiting_since.or(Some(ledger.now)),
-        Answer::Paused(reason) => (stored.outcome, stored.reason) = (Outcome::Paused, Some(reason)),
-        Answer::NoData => {
-            custom.measured_at = Some(at);
-            miss(ledger, &mut stored, at, None).await?;
-        }
-        Answer::Failed(error) => {
-            custom.waiting_since = waiting_since.filter(|_| matches!(error, warehouse::Error::Busy));
-            miss(ledger, &mut stored, at, Some(error.to_string())).await?;
-        }
-        Answer::Value(value, _) => {
-            let mut history = ledger.db.history(&stored, judge.lookback(), at, at).await?;
-            let opened_before = ledger.opened.len();
-            custom.measured_at = Some(at);
-            custom.days.record(at, value, &judge.zone);
-            let measured = Measured { stored: &mut stored, series: &mut history, judge: &judge };
-            ledger
-                .measure(measured, Occasion { at, sync: None }, value, |point| {
-                    headline(&monitor.name, &judge.rule, point)
-                })
-                .await?;
-            if let Some(opened) = ledger.opened.get(opened_before).copied() {
-                ledger.db.add_evidence(opened, &resolved.measure.sql(as_of, &judge.zone), drill_down.as_ref()).await?;
+    async fn record(&mut self, asked: Asked) -> Result<()> {
+        let Asked { mut check, at, answer, first_window, drill_down, snapshot } = asked;
+        // Read again, as a person may have closed its anomaly while the query ran.
+        let mut stored = self.db.series(check.series.id).await?.ok_or_else(|| Error::missing("such series"))?;
+        let (slot, waiting_since) = (Some(check.as_of.now), check.custom.waiting_since.take());
+        match answer {
+            Answer::Waiting => check.custom.waiting_since = waiting_since.or(Some(self.now)),
+            Answer::Paused(reason) => (stored.outcome, stored.reason) = (Outcome::Paused, Some(reason)),
+            Answer::Failed(error) => {
+                check.custom.waiting_since = waiting_since.filter(|_| matches!(error, warehouse::Error::Busy));
+                // A window stays owed, but one that the query cannot read must not hold up those after it.
+                if check.owed > 1 && matches!(error, warehouse::Error::Failed(_)) {
+                    check.custom.measured_at = slot;
+                }
+                self.miss(&check, &mut stored, check.as_of.now, Some(error.to_string())).await?;
+                stored.checked_at = Some(checked_at(&check, at));
             }
-            if let Some(groups) = snapshot {
-                ledger.db.add_snapshot(stored.id, at, &groups, at - SNAPSHOTS_KEPT).await?;
+            Answer::Read(measurements, _) => {
+                if let Some(first) = first_window.filter(|_| stored.anomaly_id == check.series.anomaly_id) {
+                    self.keep_recheck(&check.judge, first).await?;
+                }
+                let opened_before = self.opened.len();
+                for measurement in measurements.all() {
+                    self.keep_measurement(&mut check, &mut stored, measurement).await?;
+                }
+                if let Some(opened) = self.opened.get(opened_before).copied() {
+                    let sql = check.resolved.measure.sql(check.as_of, &check.judge.zone);
+                    self.db.add_evidence(opened, &sql, drill_down.as_ref()).await?;
+                }
+                if let Some(groups) = snapshot {
+                    self.db.add_snapshot(stored.id, check.as_of.now, &groups, check.as_of.now - SNAPSHOTS_KEPT).await?;
+                }
+                check.custom.measured_at = slot.filter(|_| check.owed > 0).or(check.custom.measured_at);
+                stored.checked_at = Some(checked_at(&check, at));
+                replay::revive(self, &mut check.custom, &check.resolved).await?;
             }
         }
+        self.db.save_series(&[stored]).await?;
+        Ok(self.db.save_custom_monitor(&check.custom).await?)
     }
-    ledger.db.save_series(&[stored]).await?;
-    Ok(ledger.db.save_custom_monitor(&custom).await?)
+
+    /// Judges a window, whose point takes the place of any that it had.
+    async fn keep_measurement(
+        &mut self,
+        check: &mut Check,
+        stored: &mut StoredSeries,
+        measurement: &Measurement,
+    ) -> Result<()> {
+        let (judge, at) = (&check.judge, measurement.as_of.now);
+        let mut series = measurement.baseline(self.db.history(stored, judge.lookback(), at, at).await?);
+        let review = self.review_of(check, stored, measurement).await?;
+        let reviewed = review.map(|review| (review, measurement.step(judge, &mut series.clone())));
+        let window = judge.window.checks_of(at, &judge.zone);
+        if !window.is_empty() {
+            self.db.delete_points_within(stored.id, &window).await?;
+            self.db.delete_misses_within(stored.id, &window).await?;
+        }
+
+        match reviewed {
+            Some(((anomaly, reviewed), step)) if step.point.verdict == Verdict::Alerting => {
+                let point = Point { mark: reviewed.mark, memo: reviewed.memo, ..step.point };
+                self.db.add_points(&[NewPoint { series: stored.id, sync: None, anomaly, point }]).await?;
+                (stored.outcome, stored.reason) = (Outcome::Alerting, None);
+            }
+            _ => {
+                // A window measured again is found healthy now, and not at its own time.
+                let is_again = check.owed == 0 && !window.is_empty() && stored.state.is_open();
+                let occasion = Occasion { at: if is_again { self.now.max(at) } else { at }, sync: None };
+                let measured = Measured { stored, series: &mut series, judge };
+                let headline = |point: &Point| headline(&check.monitor.name, judge, measurement.as_of, point);
+                self.measure(measured, occasion, (at, measurement.value.unwrap_or(f64::NAN)), headline).await?;
+            }
+        }
+        if !window.is_empty() {
+            self.write_points().await?;
+        }
+        match (measurement.value, &measurement.alike) {
+            (None, _) => self.miss(check, stored, at, None).await?,
+            (Some(_), Some(_)) => self.db.set_off_schedule(stored.id, at).await?,
+            (Some(value), None) => check.custom.days.record(at, value, &check.judge.zone),
+        }
+        Ok(())
+    }
+
+    /// The reviewed point that a measurement only repeats, so that measuring a window again does not undo a review.
+    async fn review_of(
+        &mut self,
+        Check { judge, schedule, owed, .. }: &Check,
+        stored: &StoredSeries,
+        measurement: &Measurement,
+    ) -> Result<Option<(Option<AnomalyId>, Point)>> {
+        let (window, at) = (judge.window.checks_of(measurement.as_of.now, &judge.zone), measurement.as_of.now);
+        let Some(value) = measurement.value.filter(|_| !window.is_empty() && !stored.state.is_open()) else {
+            return Ok(None);
+        };
+        let is_same = |point: &Point| window.contains(&point.at) || *owed == 0 && schedule.overlaps(at, point.at);
+        let is_unchanged = |point: &Point| (value - point.value).abs() <= point.value.abs() * AS_REVIEWED;
+        let (start, _) = judge.window.bounds(at, measurement.as_of.previous, &judge.zone);
+        let reviewed = self.db.reviewed_points(stored.id, start.unwrap_or(at)).await?;
+        Ok(reviewed.into_iter().rfind(|(_, point)| is_same(point) && is_unchanged(point)))
+    }
+
+    /// Neither No data nor an error joins the baseline or ends an anomaly.
+    async fn miss(
+        &mut self,
+        Check { judge, .. }: &Check,
+        stored: &mut StoredSeries,
+        at: Timestamp,
+        error: Option<String>,
+    ) -> Result<()> {
+        stored.outcome = if error.is_some() { Outcome::Error } else { Outcome::NoData };
+        stored.reason = Some(error.clone().unwrap_or("The query returned no row, or NULL".to_owned()));
+        self.db.delete_misses_within(stored.id, &judge.window.checks_of(at, &judge.zone)).await?;
+        Ok(self.db.add_misses(&[Miss { series_id: stored.id, at, error }]).await?)
+    }
 }
 
-/// Neither No data nor an error is stepped, so neither joins the baseline or ends an anomaly.
-async fn miss(ledger: &mut Ledger, stored: &mut StoredSeries, at: Timestamp, error: Option<String>) -> Result<()> {
-    stored.outcome = if error.is_some() { Outcome::Error } else { Outcome::NoData };
-    stored.reason = Some(error.clone().unwrap_or("The query returned no row, or NULL".to_owned()));
-    stored.checked_at = Some(at);
-    Ok(ledger.db.add_miss(Miss { series_id: stored.id, at, error }).await?)
+/// A window may be measured long after it ended. Any other check is as of its own time.
+fn checked_at(check: &Check, asked_at: Timestamp) -> Timestamp {
+    match check.judge.window {
+        Window::Everything => check.as_of.now,
+        _ => asked_at,
+    }
 }

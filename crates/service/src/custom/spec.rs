@@ -6,7 +6,7 @@ use tidemark_core::{
     custom::{Cadence, Interval, Window},
     named_enum,
 };
-use tidemark_store::{Db, Definition, Dimension, EnvironmentId, Subject};
+use tidemark_store::{Db, Definition, Dimension, EnvironmentId, Subject, WarehouseId};
 use tidemark_warehouse::LONGEST_SQL;
 use utoipa::{
     ToSchema,
@@ -57,6 +57,8 @@ pub struct MonitorSpec {
     pub threshold: Option<f64>,
     /// `both` by default. With `neither`, a percentage rule only shows the change.
     pub direction: Option<Direction>,
+    /// Whether a check with no row, or NULL, opens an anomaly.
+    pub alert_on_no_data: bool,
     /// `1h` by default. `daily` goes with `daily_at`, and `after_sync` with `after_connection`.
     pub schedule: Option<Timing>,
     /// Such as 07:30, in the environment's time zone.
@@ -79,6 +81,11 @@ fn given(text: &Option<String>) -> Option<String> {
 
 fn needed(field: &str, text: &Option<String>, advice: &str) -> Result<String> {
     given(text).ok_or_else(|| Error::invalid(field, advice))
+}
+
+async fn in_use_though_deleted(db: &mut Db, environment: EnvironmentId, name: &str) -> Result<Option<WarehouseId>> {
+    let Some(deleted) = db.warehouse_named(environment, name).await? else { return Ok(None) };
+    Ok((!db.monitors_on_warehouse(deleted.id).await?.is_empty()).then_some(deleted.id))
 }
 
 impl MonitorSpec {
@@ -145,14 +152,18 @@ impl MonitorSpec {
                     .iter()
                     .find(|each| each.name == wanted)
                     .or(all.iter().find(|each| each.id.to_string() == wanted));
+                // A monitor whose warehouse was deleted keeps it through an edit.
+                let found = match found {
+                    Some(found) => Some(found.id),
+                    None => in_use_though_deleted(db, environment, &wanted).await?,
+                };
                 let (time_column, window) = (given(&self.time_column), self.window.unwrap_or_default());
                 if time_column.is_none() && window != Window::Everything {
                     return Err(Error::invalid("time_column", "This window needs a time column."));
                 }
                 Ok(Subject::Table {
                     warehouse: found
-                        .ok_or_else(|| Error::invalid("warehouse", format!("There is no warehouse “{wanted}”.")))?
-                        .id,
+                        .ok_or_else(|| Error::invalid("warehouse", format!("There is no warehouse “{wanted}”.")))?,
                     table: needed("table", &self.table, "Name the table.")?,
                     expression: needed(
                         "expression",
@@ -178,9 +189,10 @@ impl MonitorSpec {
                 if name.is_percentage() { "Give a percentage." } else { "Give a number." },
             ));
         }
-        Rule::new(name, self.threshold, direction).map_err(|cause| {
+        let rule = Rule::new(name, self.threshold, direction).map_err(|cause| {
             Error::invalid(if cause == RuleError::NoDirection { "direction" } else { "threshold" }, cause)
-        })
+        })?;
+        Ok(rule.alerting_on_no_data(self.alert_on_no_data))
     }
 
     fn cadence(&self) -> Result<Cadence> {
@@ -238,6 +250,7 @@ impl MonitorSpec {
             rule: Some(rule.name()),
             threshold: rule.threshold(),
             direction: Some(rule.direction()),
+            alert_on_no_data: rule.alerts_on_no_data(),
             schedule: Some(schedule),
             daily_at,
             after_connection: db

@@ -103,7 +103,7 @@ async fn judge_readings(
             }
         } else if is_current && enabled {
             let measured = Measured { stored, series, judge };
-            ledger.measure(measured, occasion, value, |point| headline(*kind, &subject, point)).await?;
+            ledger.measure(measured, occasion, (occasion.at, value), |point| headline(*kind, &subject, point)).await?;
         } else {
             let point = ledger.learn(Measured { stored, series, judge }, occasion, value).await?;
             has_learned = true;

@@ -77,7 +77,7 @@ impl Service {
         else {
             return Ok(BacktestChart::without_settings(Chart::Nothing));
         };
-        let judge = Judge { rule, sensitivity, zone: access.environment().zone() };
+        let judge = Judge::new(rule, sensitivity, access.environment().zone());
         let warm_up = Lookback { span: BACKTEST_WARM_UP, ..judge.lookback() };
         let history = db.history(series, warm_up, from, newest).await?;
         let replayed = backtest(&judge, history.points().iter().map(|point| (point.at, Some(point.value))));

@@ -34,4 +34,5 @@ pub(crate) fn has_usual_range(found: &NamedAnomaly) -> bool {
 pub(crate) fn is_standing_condition(found: &NamedAnomaly) -> bool {
     matches!(found.kind, MonitorKind::Freshness | MonitorKind::Failures)
         || matches!(found.anomaly.rule, Some(RuleName::Above | RuleName::Below))
+        || found.kind == MonitorKind::Custom && found.anomaly.value.is_none()
 }

@@ -10,7 +10,7 @@ use super::{BuiltIn, BuiltIns, Mute, connection_named, monitor_by_slug};
 use crate::{
     Access, DestinationChoice, DestinationInput, Error, MonitorSpec, NewSecret, PipelineChoice, Result, Service,
     audit::{Changes, or_word},
-    custom::redefine,
+    custom::{self, redefine},
     error::one_line,
     ledger::Ledger,
 };
@@ -42,7 +42,7 @@ impl Effective {
     }
 
     pub fn judge(&self, rule: Rule, environment: &Environment) -> Judge {
-        Judge { rule, sensitivity: self.sensitivity, zone: environment.zone() }
+        Judge::new(rule, self.sensitivity, environment.zone())
     }
 }
 
@@ -85,6 +85,10 @@ fn on_or_off(enabled: &bool) -> String {
 impl Service {
     pub async fn update_monitor(&self, access: &Access, slug: &str, patch: MonitorPatch) -> Result<Vec<NewSecret>> {
         let environment = access.require(Right::EditMonitors)?;
+        if let Some(spec) = &patch.spec {
+            let monitor = monitor_by_slug(&mut self.store.read(), environment, slug).await?;
+            self.confirm_history(access, spec, Some(monitor.id)).await?;
+        }
         let mut ledger = self.ledger(environment).await?;
         let mut monitor = monitor_by_slug(&mut ledger.db, environment, slug).await?;
         let changes = self.patch_monitor(&mut ledger, access, &mut monitor, patch).await?;
@@ -108,6 +112,11 @@ impl Service {
             return Err(Error::invalid("name", "A built-in monitor cannot be renamed."));
         }
         if is_custom && !monitor.enabled && patch.enabled == Some(true) {
+            custom::resume(ledger, monitor).await?;
+        }
+        if let Some(sensitivity) = patch.sensitivity
+            && custom::moves_range(&mut ledger.db, &ledger.environment, monitor, sensitivity).await?
+        {
             ledger.db.schedule(JobKind::Check, monitor.id.0, ledger.now).await?;
         }
         if patch.enabled == Some(false) {

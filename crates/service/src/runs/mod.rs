@@ -78,9 +78,9 @@ async fn conclude(ledger: &mut Ledger, run: &mut Run, status: RunStatus, error: 
     if run.started_at.is_none() {
         let pipeline = pipeline_by_id(&mut ledger.db, run.environment_id, run.pipeline_id).await?;
         let spent = credits::for_run(&pipeline, std::mem::take(&mut run.cost), run.requested_at);
-        credits::give_back(&mut ledger.db, spent).await?;
+        return credits::give_back(&mut ledger.db, spent).await;
     }
-    Ok(())
+    ledger.check_after(run.id).await
 }
 
 /// PostgreSQL stores no NUL.

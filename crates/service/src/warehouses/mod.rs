@@ -7,9 +7,20 @@ mod reading;
 pub use address::{POSTGRES_PORT, describe_address, parse_postgres_url};
 pub use password::{PASSWORD_MASK, Password};
 pub use reading::QueryResult;
-use tidemark_store::{Address, Db, EnvironmentId, Monitor, Right, SavedQuery, Warehouse, WarehouseId};
+use tidemark_store::{
+    Address, Db, EnvironmentId, JobKind, Monitor, Outcome, Right, SavedQuery, Warehouse, WarehouseId,
+};
 
-use crate::{Access, Error, Result, Service, audit::Changes, error::one_line};
+use crate::{
+    Access, Error, Result, Service,
+    audit::Changes,
+    custom::{
+        baseline::{self, History},
+        custom_part, new_baselines,
+    },
+    error::one_line,
+    ledger::Ledger,
+};
 
 const NAME_TAKEN: &str = "There is a warehouse of this name already.";
 
@@ -43,6 +54,22 @@ async fn in_use(db: &mut Db, warehouse: Warehouse) -> Result<WarehouseInUse> {
     let queries = db.queries_on_warehouse(warehouse.id).await?;
     let monitors = db.monitors_on_warehouse(warehouse.id).await?;
     Ok(WarehouseInUse { warehouse, queries, monitors })
+}
+
+/// A warehouse at another address holds other data. Any other change matters only to monitors that got no answer.
+async fn follow_warehouse(ledger: &mut Ledger, access: &Access, monitors: &[Monitor], moved: bool) -> Result<()> {
+    for monitor in monitors {
+        if moved {
+            baseline::restart(ledger, monitor, History::ReplayOnly, access.actor().name()).await?;
+            continue;
+        }
+        let series = custom_part(&mut ledger.db, monitor).await?.series_id;
+        let outcome = ledger.db.series(series).await?.map(|series| series.outcome);
+        if matches!(outcome, Some(Outcome::Error | Outcome::Paused)) {
+            ledger.db.schedule(JobKind::Check, monitor.id.0, ledger.now).await?;
+        }
+    }
+    Ok(())
 }
 
 fn audited(address: &Address) -> String {
@@ -79,17 +106,18 @@ impl Service {
         let environment = access.require(Right::Manage)?;
         let mut warehouse = self.checked_warehouse(environment, settings, None)?;
         let mut ledger = self.ledger(environment).await?;
+        let mut moved = false;
         match ledger.db.warehouse_named(environment, &warehouse.name).await? {
             None => warehouse.id = ledger.db.add_warehouse(&warehouse).await?,
-            Some(Warehouse { id, deleted: true, .. }) => {
-                warehouse.id = id;
+            Some(Warehouse { id, deleted: true, address, .. }) => {
+                (warehouse.id, moved) = (id, !address.same_place(&warehouse.address));
                 ledger.db.save_warehouse(&warehouse).await?;
             }
             Some(_) => return Err(Error::invalid("name", NAME_TAKEN)),
         }
         let detail = format!("{} ({})", warehouse.name, audited(&warehouse.address));
         let created = in_use(&mut ledger.db, warehouse).await?;
-        ledger.db.make_monitors_due(&created.monitors, ledger.now).await?;
+        follow_warehouse(&mut ledger, access, &created.monitors, moved).await?;
         self.audit(&mut ledger.db, access, "Added a warehouse", detail).await?;
         ledger.commit().await?;
         Ok(created)
@@ -113,6 +141,7 @@ impl Service {
             Some(_) => return Err(Error::invalid("name", NAME_TAKEN)),
             None => {}
         }
+        let moved = !warehouse.address.same_place(&new.address);
         let mut changes = Changes::default();
         let masked = |sealed: &Option<String>| if sealed.is_some() { PASSWORD_MASK } else { "none" }.to_owned();
         changes.set("name", &mut warehouse.name, Some(new.name), String::clone);
@@ -122,11 +151,29 @@ impl Service {
         let updated = in_use(&mut ledger.db, warehouse).await?;
         if let Some(detail) = changes.of(&updated.warehouse.name) {
             ledger.db.save_warehouse(&updated.warehouse).await?;
-            ledger.db.make_monitors_due(&updated.monitors, ledger.now).await?;
+            follow_warehouse(&mut ledger, access, &updated.monitors, moved).await?;
             self.audit(&mut ledger.db, access, "Changed a warehouse", detail).await?;
             ledger.commit().await?;
         }
         Ok(updated)
+    }
+
+    /// For the warehouse `id`, or else for a new one, which takes the place of a deleted one of its name.
+    pub async fn consequences_of_address(
+        &self,
+        access: &Access,
+        id: Option<WarehouseId>,
+        (name, address): (&str, &Address),
+    ) -> Result<Vec<String>> {
+        let (mut db, environment) = (self.store.read(), access.require(Right::Manage)?);
+        let before = match id {
+            Some(id) => Some(existing(&mut db, environment, id).await?),
+            None => db.warehouse_named(environment, name.trim()).await?.filter(|warehouse| warehouse.deleted),
+        };
+        let address = address::checked(address.clone())?;
+        let Some(moved) = before.filter(|before| !before.address.same_place(&address)) else { return Ok(Vec::new()) };
+        let monitors = db.monitors_on_warehouse(moved.id).await?;
+        new_baselines(&mut db, "Another address may hold other data", monitors).await
     }
 
     /// Forgets its password, and pauses its queries and monitors.

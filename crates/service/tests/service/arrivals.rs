@@ -36,7 +36,7 @@ async fn however_reports_are_batched_the_verdicts_are_the_backtests(backend: Bac
         _ => 2000,
     };
     let rows: Vec<_> = (0..140).filter(|on| on % 17 != 3).map(|on| (day(on), about(level(on), on))).collect();
-    let judge = Judge { rule: Rule::VOLUME, sensitivity: Sensitivity::Medium, zone: jiff::tz::TimeZone::UTC };
+    let judge = Judge::new(Rule::VOLUME, Sensitivity::Medium, jiff::tz::TimeZone::UTC);
     let expected = backtest(&judge, rows.iter().map(|(at, rows)| (*at, Some(*rows as f64))));
     assert!(expected.anomalies.len() >= 4);
 

@@ -94,19 +94,20 @@ async fn on_things(shop: &Shop, who: &Access) -> Vec<Attempt> {
             connection("shop"), streams("shop", 0..1), syncs("shop", page),
             backtest_built_in("volume", ("shop", Some("orders")), Sensitivity::Low),
             monitor("high"), monitor_connections("high", &StandingFilter::default(), 5), monitor_on("high", "shop"),
-            past_checks("high", 5), custom_overview("high"), starts_new_baseline("high", &of_gauge),
+            past_checks("high", 5), custom_overview("high"), kind_of_edit("high", &of_gauge),
             destination(destination), pipeline(pipeline), find_pipeline("1"),
             run(run), run_output(run), run_summary(run),
         ],
         Right::Review => [
-            review(&[anomaly], tidemark_service::Review::Acknowledge), comment(anomaly, "Seen"),
+            review(&[anomaly], tidemark_service::Review::Acknowledge), comment(anomaly, "Seen"), check_again(anomaly),
             mute(MuteTarget::Anomalies { ids: vec![anomaly], all_connections: false }, Some(MuteSpan::Hour)),
         ],
         EditMonitors => [
             update_monitor("volume", telling), override_monitor("volume", "shop", OverrideSettings::default()),
             switch_stream("volume", "shop", "orders", true), archive("shop", None, false),
             create_monitor(None, MonitorPatch { name: Some("Copy".to_owned()), ..patch(&gauge(json!({}))) }),
-            backtest_custom(&of_gauge, None, false), cancel_replay(&of_gauge),
+            backtest_custom(&of_gauge, Trial::default()), cancel_replay(&of_gauge),
+            consequences_of_edit("high", &MonitorPatch::default()),
             run_now("high"), send_test(destination), delete_monitor("high"),
         ],
         Sql => [
@@ -118,6 +119,7 @@ async fn on_things(shop: &Shop, who: &Access) -> Vec<Attempt> {
             start_run(pipeline), cancel_run(run),
         ],
         Manage => [
+            consequences_of_address(Some(WAREHOUSE), ("Shop", &shop.settings().address)),
             warehouse(WAREHOUSE), test_warehouse(Some(WAREHOUSE), None),
             update_warehouse(WAREHOUSE, shop.settings()), delete_warehouse(WAREHOUSE),
             set_default_destinations(vec![by_id()]), update_destination(destination, webhook(), false),
@@ -156,6 +158,7 @@ async fn on_the_whole(shop: &Shop, who: &Access) -> Vec<Attempt> {
             report_airbyte(airbyte::Message::Other),
         ],
         Manage => [
+            consequences_of_zone("UTC"),
             warehouses(), create_warehouse(shop.settings()), create_call(call("Second")),
             orchestrators(), create_orchestrator(orchestrator("Second")),
             import_dango(&project, Import::Everything), audit_log(page), tokens(), create_token("Own", "admin"),

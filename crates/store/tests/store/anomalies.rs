@@ -58,6 +58,7 @@ async fn with_series(backend: Backend) -> (Scratch, Store, Anomaly) {
         run_id: None,
         no_run: None,
         latest: None,
+        recheck: None,
         ways: Vec::new(),
     };
     (scratch, store, anomaly)

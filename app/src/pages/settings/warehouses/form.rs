@@ -24,8 +24,12 @@ pub async fn blank(visit: Visit) -> PageResult {
 
 pub async fn stored(visit: Visit) -> PageResult {
     let warehouse = visit.service().warehouse(visit.access(), visit.id()?).await?.warehouse;
+    show(&visit, fields_of(&warehouse), Some(warehouse), None).await
+}
+
+fn fields_of(warehouse: &Warehouse) -> Fields {
     let form = defaults().with("name", &warehouse.name).with("time_limit_seconds", warehouse.time_limit_seconds);
-    let form = match &warehouse.address {
+    match &warehouse.address {
         Address::DuckDb { path } => form.with("path", path),
         Address::Folder { path } => form.with("kind", "folder").with("path", path),
         Address::Postgres { host, port, database, user, tls, parameters } => {
@@ -33,8 +37,7 @@ pub async fn stored(visit: Visit) -> PageResult {
             let server = parameters.iter().fold(server, |form, (name, value)| form.with(name.as_str(), value));
             server.with("database", database).with("user", user)
         }
-    };
-    show(&visit, form, Some(warehouse), None).await
+    }
 }
 
 fn settings(form: &Fields) -> Result<WarehouseSettings, Error> {
@@ -61,7 +64,7 @@ fn settings(form: &Fields) -> Result<WarehouseSettings, Error> {
     Ok(WarehouseSettings { name: text("name"), address, password, time_limit_seconds })
 }
 
-pub async fn take(visit: Visit, form: Fields) -> PageResult {
+pub async fn take(visit: Visit, mut form: Fields) -> PageResult {
     let (service, access) = (visit.service(), visit.access());
     access.require(Right::Manage)?;
     let stored = match visit.param("id") {
@@ -78,9 +81,14 @@ pub async fn take(visit: Visit, form: Fields) -> PageResult {
         };
     }
     let saved = async {
+        if let Some(stored) = &stored {
+            form.catch_up(&fields_of(stored))?;
+        }
+        let settings = settings(&form)?;
+        form.confirm(service.consequences_of_address(access, id, (&settings.name, &settings.address)).await?)?;
         match id {
-            Some(id) => service.update_warehouse(access, id, settings(&form)?).await,
-            None => service.create_warehouse(access, settings(&form)?).await,
+            Some(id) => service.update_warehouse(access, id, settings).await,
+            None => service.create_warehouse(access, settings).await,
         }
     };
     match saved.await {

@@ -9,6 +9,7 @@ mod muting;
 mod overdue;
 mod pauses;
 pub mod receiver;
+mod repairs;
 #[path = "../../../../connectors/tests/smtp/mod.rs"]
 mod smtp;
 mod starting;

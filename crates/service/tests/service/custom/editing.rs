@@ -1,7 +1,7 @@
 //! What an edit keeps, what it starts anew, and who may make it.
 
 use serde_json::{Value, json};
-use tidemark_service::{Access, MonitorPatch, MonitorState, QueryDraft};
+use tidemark_service::{Access, Edit, MonitorPatch, MonitorState, QueryDraft, Trial};
 use tidemark_store::{Resolution, Status, on_both_databases, scratch::Backend};
 
 use super::shop::{GAUGE, Shop, WAREHOUSE, at, gauge, patch, revenue, spec};
@@ -15,6 +15,8 @@ on_both_databases!(
     a_deleted_monitor_leaves_nothing,
     a_refusal_names_its_field_and_stores_nothing,
     writing_sql_needs_the_right_to,
+    an_edit_says_first_what_it_does_to_an_open_anomaly,
+    a_monitor_whose_warehouse_is_deleted_keeps_it_through_an_edit,
 );
 
 /// `high` has read 10 and then 30, and is alerting.
@@ -38,7 +40,7 @@ async fn another_rule_or_schedule_keeps_the_history(backend: Backend) {
     assert_eq!(shop.summary("high").await.next_check_at, Some(at(0, 1, 15)));
 
     let percent = gauge(json!({"rule": "prior_period", "threshold": 5}));
-    assert!(!shop.service.starts_new_baseline(&shop.admin, "high", &spec(&percent)).await.unwrap());
+    assert_eq!(shop.service.kind_of_edit(&shop.admin, "high", &spec(&percent)).await.unwrap(), Edit::NewRule);
     shop.clock.set(at(0, 1, 12));
     shop.edit("high", &percent).await;
     assert_eq!(shop.values("high").await, [10.0, 30.0, 30.0, 30.0].map(Some));
@@ -59,7 +61,7 @@ async fn a_looser_threshold_is_no_recovery(backend: Backend) {
 async fn another_measure_starts_a_new_baseline(backend: Backend) {
     let shop = alerting(backend).await;
     let count = revenue(json!({"expression": "count(*)"}));
-    assert!(shop.service.starts_new_baseline(&shop.admin, "high", &spec(&count)).await.unwrap());
+    assert_eq!(shop.service.kind_of_edit(&shop.admin, "high", &spec(&count)).await.unwrap(), Edit::NewBaseline);
     shop.edit("high", &count).await;
     let values = shop.values("high").await;
     assert!(values.len() > 58 && values.iter().all(|value| *value == Some(72.0)), "{values:?}");
@@ -123,11 +125,11 @@ async fn writing_sql_needs_the_right_to(backend: Backend) {
 
     create(&shop, &editor, &gauge(json!({}))).await.unwrap();
     let retuned = revenue(json!({"direction": "drops", "dimensions": [{"name": "country"}]}));
-    shop.service.backtest_custom(&editor, &spec(&retuned), None, false).await.unwrap();
+    shop.service.backtest_custom(&editor, &spec(&retuned), Trial::default()).await.unwrap();
     shop.service.update_monitor(&editor, "revenue", patch(&retuned)).await.unwrap();
 
     let filtered = revenue(json!({"filter": "total > 0"}));
-    assert_eq!(refusal(shop.service.backtest_custom(&editor, &spec(&filtered), None, false).await), 403);
+    assert_eq!(refusal(shop.service.backtest_custom(&editor, &spec(&filtered), Trial::default()).await), 403);
     let companion = gauge(json!({"dimensions": [{"name": "country", "sql": "SELECT 'DE', 1"}]}));
     for definition in [filtered, companion, revenue(json!({"dimensions": [{"name": "total"}]}))] {
         assert_eq!(refusal(create(&shop, &editor, &definition).await), 403);
@@ -135,4 +137,28 @@ async fn writing_sql_needs_the_right_to(backend: Backend) {
     }
     let viewer = shop.person(&shop.admin, "viewer").await;
     assert_eq!(refusal(shop.service.run_now(&viewer, "revenue").await), 403);
+}
+
+async fn an_edit_says_first_what_it_does_to_an_open_anomaly(backend: Backend) {
+    let shop = alerting(backend).await;
+    for (edit, warning) in [
+        (json!({"schedule": "6h"}), ""),
+        (json!({"threshold": 50}), "Its open anomaly is judged by the new limits at once, and may end."),
+        (json!({"rule": "below"}), "Its open anomaly is closed, though nothing is repaired."),
+    ] {
+        let warnings = shop.service.consequences_of_edit(&shop.admin, "high", &patch(&gauge(edit))).await.unwrap();
+        assert_eq!(warnings.concat(), warning);
+    }
+}
+
+async fn a_monitor_whose_warehouse_is_deleted_keeps_it_through_an_edit(backend: Backend) {
+    let shop = Shop::new(backend).await;
+    shop.watch("revenue", &revenue(json!({"rule": "above", "threshold": 5000}))).await;
+    let history = shop.values("revenue").await;
+    shop.service.delete_warehouse(&shop.admin, WAREHOUSE).await.unwrap();
+    shop.edit("revenue", &revenue(json!({"rule": "above", "threshold": 6000}))).await;
+    assert_eq!(shop.state("revenue").await, MonitorState::Paused);
+    shop.service.create_warehouse(&shop.admin, shop.settings()).await.unwrap();
+    shop.settle("revenue").await;
+    assert_eq!((shop.state("revenue").await, shop.values("revenue").await), (MonitorState::Ok, history));
 }

@@ -2,11 +2,14 @@
 
 mod drill_down;
 mod editing;
+mod properties;
+mod recheck;
 mod replay;
 mod results;
 mod rules;
 mod schedule;
 pub mod shop;
+mod windows;
 
 /// The test binary is its own DuckDB worker.
 #[test]

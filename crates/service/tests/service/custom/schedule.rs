@@ -193,7 +193,8 @@ async fn a_fixed_threshold_sees_each_row_once(backend: Backend) {
     shop.run_now("arrivals").await;
     shop.work_at(at(0, 6, 0)).await;
     shop.work_at(at(0, 19, 0)).await;
-    assert_eq!(shop.values("arrivals").await[before..], [Some(200.0), Some(400.0), Some(1300.0)]);
+    assert_eq!(shop.values("arrivals").await[before..], [Some(600.0); 4]);
+    assert_eq!(shop.times("arrivals").await[before..], [2, 6, 12, 18].map(|hour| at(0, hour, 0)));
 }
 
 async fn a_check_off_its_slot_is_compared_over_a_whole_period(backend: Backend) {

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tidemark_service::{
-    CustomBacktest, CustomSummary, MonitorPatch, MonitorSpec, MonitorState, Password, PastCheck, QueryDraft,
+    CustomBacktest, CustomSummary, MonitorPatch, MonitorSpec, MonitorState, Password, PastCheck, QueryDraft, Trial,
     WarehouseSettings, parse_postgres_url,
 };
 use tidemark_store::{
@@ -190,7 +190,7 @@ impl Shop {
     }
 
     pub async fn backtest(&self, definition: &Value) -> CustomBacktest {
-        self.service.backtest_custom(&self.admin, &spec(definition), None, false).await.unwrap()
+        self.service.backtest_custom(&self.admin, &spec(definition), Trial::default()).await.unwrap()
     }
 
     /// Keeps asking, as the form does.

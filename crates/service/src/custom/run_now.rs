@@ -1,0 +1,74 @@
+//! A check that someone asks for and waits for.
+
+use std::fmt;
+
+use tidemark_core::custom::Window;
+use tidemark_store::{JobKind, Monitor, Outcome, Right};
+
+use super::custom_part;
+use crate::{Access, Error, Result, Service, jobs::LEASE, monitors::monitor_by_slug};
+
+/// What came of it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum RanNow {
+    Checked,
+    Failed(String),
+    Paused(String),
+    /// Another process holds the warehouse's file, and the check follows when it lets go.
+    Waiting,
+}
+
+impl fmt::Display for RanNow {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Checked => write!(out, "Checked."),
+            Self::Failed(cause) => write!(out, "The check failed: {cause}"),
+            Self::Paused(reason) => write!(out, "Not checked. {reason}"),
+            Self::Waiting => {
+                write!(out, "Not checked yet: another process holds the warehouse's file. The check waits for it.")
+            }
+        }
+    }
+}
+
+impl Service {
+    pub async fn run_now(&self, access: &Access, slug: &str) -> Result<RanNow> {
+        let environment = access.require(Right::EditMonitors)?;
+        self.check_now(&monitor_by_slug(&mut self.store.read(), environment, slug).await?).await
+    }
+
+    /// Windows that the schedule still owes come first.
+    pub(super) async fn check_now(&self, monitor: &Monitor) -> Result<RanNow> {
+        let mut custom = custom_part(&mut self.store.read(), monitor).await?;
+        if !monitor.enabled {
+            return Err(Error::Conflict("This monitor is switched off.".to_owned()));
+        }
+        loop {
+            self.check_once(monitor).await?;
+            let before = std::mem::replace(&mut custom, custom_part(&mut self.store.read(), monitor).await?);
+            let caught_up = custom.measured_at > before.measured_at && custom.measured_at < Some(self.now());
+            if !caught_up || custom.definition.window() == Window::Everything {
+                break;
+            }
+        }
+        let series = self.store.read().series(custom.series_id).await?.ok_or_else(|| Error::missing("such series"))?;
+        Ok(match series.outcome {
+            Outcome::Paused => RanNow::Paused(series.reason.unwrap_or_default()),
+            _ if custom.waiting_since.is_some() => RanNow::Waiting,
+            Outcome::Error => RanNow::Failed(series.reason.unwrap_or_default()),
+            _ => RanNow::Checked,
+        })
+    }
+
+    async fn check_once(&self, monitor: &Monitor) -> Result<()> {
+        let (mut db, now) = (self.store.write().await?, self.now());
+        let Some(job) = db.claim_job(JobKind::Check, monitor.id.0, now, now + LEASE).await? else {
+            // A check never overlaps itself, so this one follows the one under way.
+            db.schedule(JobKind::Check, monitor.id.0, now).await?;
+            db.commit().await?;
+            return Err(Error::Conflict("A check is under way. Another will follow it.".to_owned()));
+        };
+        db.commit().await?;
+        self.start(job).await.await.map_err(Error::internal)?
+    }
+}
