@@ -27,8 +27,9 @@ if __name__ == "__main__":
             peer.run("airflow", "dags", "trigger", dag)
 
         deadline = time.monotonic() + SECONDS_TO_START
-        while not peer.anomalies() and time.monotonic() < deadline:
+        while len(peer.syncs()) < 4 and time.monotonic() < deadline:
             time.sleep(1)
+        failed_tasks = sorted(sync.get("error", "").partition(":")[0] for sync in peer.syncs())
+        if failed_tasks != ["", "", "cleans_up.load", "cleans_up.load"]:
+            peer.fail(f"expected two successes and two failures that name their task, and found {peer.syncs()}")
         peer.expect(("failures", "cleans_up", None))
-        if "cleans_up.load" not in peer.anomalies()[0]["explanation"]:
-            peer.fail(f"the task is not named in {peer.anomalies()}")

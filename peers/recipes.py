@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import sqlite3
 import subprocess
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from harness import HERE, Peer, stop
 
@@ -46,6 +47,11 @@ class Loader(Peer):
         request = urllib.request.Request(address, headers={"Authorization": f"Bearer {self.viewer}"})
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
             return [item for item in json.load(answer)["items"] if item["monitor"] not in ("freshness", "duration")]
+
+    def syncs(self) -> list[dict[str, str]]:
+        """As they are stored, since the API does not list them."""
+        with closing(sqlite3.connect(self.home / ".tidemark/tidemark.db")) as database:
+            return [json.loads(report) for (report,) in database.execute("SELECT report FROM syncs")]
 
     def expect(self, *anomalies: tuple[str, str, str | None]) -> None:
         """Each is a monitor, a connection and a stream."""

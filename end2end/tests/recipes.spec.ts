@@ -63,6 +63,15 @@ test("without the right, every recipe shows a placeholder and names the right", 
   await expect(button(page, CREATE)).toHaveCount(0);
 });
 
+test("a recipe says what its tool gets wrong, with the cure", async ({ signIn }) => {
+  const page = await signIn("admin", CONNECT);
+  const tools = page.getByRole("navigation", { name: "Tools" });
+  await follow(link(tools, "dbt-ol"));
+  await expect(page.getByRole("main")).toContainText("--openlineage-dbt-job-name");
+  await follow(link(tools, "Spark"));
+  await expect(page.getByRole("main")).toContainText("An exception in the driver's own code arrives as a success.");
+});
+
 test.describe("without JavaScript", () => {
   test.use({ javaScriptEnabled: false });
 

@@ -34,11 +34,10 @@ record! {
     }
 }
 
-/// Pending, and not behind an earlier message on the same topic.
-const IN_TURN: &str = "t.destination_id = $1 AND t.status = 'pending' AND NOT EXISTS (
-    SELECT 1 FROM message_topics own JOIN message_topics earlier ON earlier.destination_id = own.destination_id
+/// Pairs a message's topics, `own`, with each pending message, `ahead`, that came earlier on one of them.
+const AHEAD: &str = "message_topics own JOIN message_topics earlier ON earlier.destination_id = own.destination_id
         AND earlier.anomaly_id = own.anomaly_id AND earlier.message_id < own.message_id
-    WHERE own.message_id = t.id)";
+    JOIN messages ahead ON ahead.id = earlier.message_id";
 
 impl Db {
     /// `topics` are the anomalies it is about, with None for anything else.
@@ -49,15 +48,26 @@ impl Db {
         self.with_rows("INSERT INTO message_topics VALUES", &rows, Vec::clone, "ON CONFLICT DO NOTHING").await
     }
 
-    /// The one whose attempt comes first.
+    /// The one whose attempt comes first, of those that are not behind a message that nobody has yet.
     pub async fn next_message(&mut self, destination: DestinationId) -> Result<Option<StoredMessage>> {
-        self.find("messages", &format!("WHERE {IN_TURN} ORDER BY attempt_at, id LIMIT 1"), params![destination]).await
+        let rest = format!(
+            "WHERE t.destination_id = $1 AND t.status = 'pending'
+                 AND NOT EXISTS (SELECT 1 FROM {AHEAD} WHERE own.message_id = t.id AND ahead.reached = '[]')
+             ORDER BY attempt_at, id LIMIT 1"
+        );
+        self.find("messages", &rest, params![destination]).await
     }
 
-    /// Newest first.
+    /// The pending messages that came earlier on one of its topics.
+    pub async fn messages_ahead_of(&mut self, id: MessageId) -> Result<Vec<StoredMessage>> {
+        let rest = format!("WHERE t.id IN (SELECT ahead.id FROM {AHEAD} WHERE own.message_id = $1)");
+        self.select("messages", &rest, params![id]).await
+    }
+
+    /// Newest first. An email that one address refused for good has still reached the others.
     pub async fn delivery_times(&mut self, destination: DestinationId, since: Timestamp) -> Result<Vec<Timestamp>> {
-        let sql =
-            "SELECT attempt_at FROM messages WHERE destination_id = $1 AND status = 'delivered' AND attempt_at > $2
+        let sql = "SELECT attempt_at FROM messages WHERE destination_id = $1 AND attempt_at > $2
+                   AND (status = 'delivered' OR (status = 'failed' AND reached <> '[]'))
                    ORDER BY attempt_at DESC";
         self.all(sql, params![destination, since]).await
     }

@@ -91,6 +91,7 @@ async fn show(visit: &Visit, token: Option<String>) -> PageResult {
                     {recipe.steps.iter().map(|each| step(visit, each, &blanks)).collect_view()}
                     <li><div id="arrivals" data-live role="status">{arrivals(visit, &address, &arrived)}</div></li>
                 </ol>
+                {recipe.pitfalls.iter().map(|text| view! { <p class="muted">{prose(text)}</p> }).collect_view()}
             </div>
         };
         view! {

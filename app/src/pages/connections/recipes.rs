@@ -6,6 +6,8 @@ pub struct Recipe {
     /// What the monitors get from it.
     pub gives: &'static str,
     pub steps: &'static [Step],
+    /// What the tool gets wrong, with the cure. Backticks mark code.
+    pub pitfalls: &'static [&'static str],
 }
 
 pub struct Step {
@@ -74,6 +76,7 @@ pub static RECIPES: [Recipe; 10] = [
         slug: "command",
         tool: "Any command",
         gives: "Failures, freshness and duration. Volume too, if the command writes down its row counts.",
+        pitfalls: &[],
         steps: &[
             SETTINGS,
             Step::new(
@@ -90,12 +93,14 @@ pub static RECIPES: [Recipe; 10] = [
         slug: "http",
         tool: "HTTP",
         gives: "All six monitors, as far as your reports go: add a start time, rejected records and columns.",
+        pitfalls: &[],
         steps: &[CURL],
     },
     Recipe {
         slug: "dbt",
         tool: "dbt",
         gives: "Failures, freshness and duration. Each model's volume, where the adapter counts rows.",
+        pitfalls: &[],
         steps: &[
             SETTINGS,
             Step::new(
@@ -108,6 +113,11 @@ pub static RECIPES: [Recipe; 10] = [
         slug: "dbt-ol",
         tool: "dbt-ol",
         gives: "dbt's runs as OpenLineage events, for where you can install a Python package but no binary.",
+        pitfalls: &[
+            "If `target/catalog.json` exists, dbt-ol reports each table's size from it, the same at every run. Delete it before the run.",
+            "On a parsing error dbt-ol sends nothing. The dbt recipe reports that failure too.",
+            "All of a project's commands share one connection. Give each its own `--openlineage-dbt-job-name NAME`.",
+        ],
         steps: &[
             Step::new("Install it beside dbt.", "pip install openlineage-dbt"),
             LINEAGE_SETTINGS,
@@ -118,6 +128,7 @@ pub static RECIPES: [Recipe; 10] = [
         slug: "dlt",
         tool: "dlt",
         gives: "Each table's volume, failures, freshness and duration.",
+        pitfalls: &[],
         steps: &[Step::new(
             "Put this in place of your `pipeline.run(source)`. The connection takes the pipeline's name.",
             r#"import requests
@@ -141,6 +152,7 @@ finally:
         slug: "airbyte",
         tool: "Airbyte",
         gives: "Failures, freshness, duration and total volume. With polling, each stream's volume and rejected records.",
+        pitfalls: &[],
         steps: &[
             Step::new(
                 "In Airbyte, open Workspace settings → Notifications, and make this the webhook of successful syncs, failed syncs and connection updates.",
@@ -159,6 +171,7 @@ finally:
         slug: "airflow",
         tool: "Airflow",
         gives: "Each DAG's failures, freshness and duration. Volume only where an operator counts rows.",
+        pitfalls: &[],
         steps: &[
             Step::new("Install Airflow's OpenLineage provider.", "pip install apache-airflow-providers-openlineage"),
             Step::new(
@@ -172,6 +185,10 @@ finally:
         slug: "spark",
         tool: "Spark",
         gives: "The volume and columns of what a job writes, with freshness and duration.",
+        pitfalls: &[
+            "An exception in the driver's own code arrives as a success. To watch its exit code too, put `tidemark report --connection my-job-driver --` in front of `spark-submit`.",
+            "On Databricks an application sends no end, so its jobs appear after 10 quiet minutes. Set `spark.openlineage.appName`, or all clusters share one name.",
+        ],
         steps: &[Step::new(
             "Add OpenLineage's listener to the job. For a Spark built with Scala 2.12, write `_2.12`.",
             r"spark-submit \
@@ -188,6 +205,7 @@ finally:
         slug: "openlineage",
         tool: "OpenLineage",
         gives: "Failures, freshness and duration, with the volume and columns of each output that has them.",
+        pitfalls: &[],
         steps: &[
             LINEAGE_SETTINGS,
             Step::new(
@@ -223,6 +241,7 @@ emit(RunState.COMPLETE, [OutputDataset("warehouse", "orders", outputFacets=count
         slug: "dango",
         tool: "Dango",
         gives: "A Dango project's monitors, history and syncs. Tidemark reads its files, and changes none.",
+        pitfalls: &[],
         steps: &[
             Step::new(
                 "Bring the project in. Run this with the server's own data folder or database; repeating it does no harm.",

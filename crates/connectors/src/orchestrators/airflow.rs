@@ -1,5 +1,7 @@
 //! Airflow 2 and 3. The run's id is made from the key, so Airflow itself refuses a second one.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
@@ -70,9 +72,13 @@ pub(super) async fn sign_in(client: &Client<'_>) -> Result<Session, Fault> {
     Ok(Session { prefix: API_OF_3, ..Session::bearer(&token.access_token) })
 }
 
-pub(super) async fn list(client: &mut Client<'_>) -> Result<Vec<Deployment>, Fault> {
+pub(super) async fn list(client: &mut Client<'_>, known: &[Deployment]) -> Result<Vec<Deployment>, Fault> {
     let page = |offset| Call::get(&["dags"]).query("order_by", "dag_id").query("limit", PAGE).query("offset", offset);
-    let dags: Vec<Dag> = client.pages("/dags", page).await?;
+    let mut dags: Vec<Dag> = client.pages("/dags", page).await?;
+    let listed: HashSet<_> = dags.iter().map(|dag| dag.dag_id.clone()).collect();
+    for missing in known.iter().filter(|job| !listed.contains(&job.reference)) {
+        dags.extend(broken_dag(client, &missing.reference).await?);
+    }
     let deployments = dags.into_iter().map(|dag| Deployment {
         note: match (dag.has_import_errors, dag.is_paused) {
             (Some(true), _) => Some("Has import errors: Airflow refuses to start it".to_owned()),
@@ -83,6 +89,15 @@ pub(super) async fn list(client: &mut Client<'_>) -> Result<Vec<Deployment>, Fau
         reference: dag.dag_id,
     });
     Ok(deployments.collect())
+}
+
+/// Airflow leaves out a DAG whose file fails to import, just as if it had been removed.
+async fn broken_dag(client: &mut Client<'_>, id: &str) -> Result<Option<Dag>, Fault> {
+    match client.fetch_one::<Dag>("DAG", Call::get(&["dags", id])).await {
+        Ok(dag) => Ok(Some(dag).filter(|dag| dag.has_import_errors == Some(true))),
+        Err(Fault::Gone(_)) => Ok(None),
+        Err(fault) => Err(fault),
+    }
 }
 
 pub(super) async fn start(client: &mut Client<'_>, dag: &str, key: &str, context: &Value) -> Result<Started, Fault> {
@@ -100,6 +115,9 @@ pub(super) async fn start(client: &mut Client<'_>, dag: &str, key: &str, context
             Ok(None) => Err(Fault::Unreachable(client.refusal(&answer).to_string())),
             Err(fault) => Err(Fault::Unsure(fault.to_string())),
         };
+    }
+    if answer.says_gone() && broken_dag(client, dag).await?.is_some() {
+        return Err(Fault::Unreachable("The DAG's file fails to import in Airflow.".to_owned()));
     }
     let run = client.read_one("DAG", &answer)?;
     Ok(started(client, dag, run))

@@ -148,7 +148,7 @@ impl Orchestrator {
     pub async fn list_again(&self, network: &Network, known: &[Deployment]) -> Result<Vec<Deployment>, Fault> {
         let client = &mut Client::connect(network, self).await?;
         let mut deployments = match self.tool {
-            Tool::Airflow => airflow::list(client).await,
+            Tool::Airflow => airflow::list(client, known).await,
             Tool::Dagster => dagster::list(client, known).await,
             Tool::Prefect => prefect::list(client).await,
             Tool::Airbyte => airbyte::list(client).await,

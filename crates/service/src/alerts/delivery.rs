@@ -75,12 +75,7 @@ impl Service {
         let mut sent = match self.channel(&destination, &content).await {
             Ok(Channel::Email(mut addresses)) => {
                 addresses.retain(|address| !message.reached.contains(address));
-                // The one address that was left may have been taken off the destination.
-                if addresses.is_empty() {
-                    Ok(())
-                } else {
-                    self.sender.send(&Channel::Email(addresses), &content, now).await
-                }
+                self.mail_in_order(addresses, &db.messages_ahead_of(message.id).await?, &content).await
             }
             Ok(channel) => self.sender.send(&channel, &content, now).await,
             Err(error) => Err(Failure::later(error.to_string())),
@@ -97,6 +92,30 @@ impl Service {
             ledger.commit().await?;
         }
         Ok(())
+    }
+
+    /// An address that still lacks an earlier message on the same topic waits for it, and holds up no other.
+    async fn mail_in_order(
+        &self,
+        addresses: Vec<String>,
+        ahead: &[StoredMessage],
+        content: &Message,
+    ) -> std::result::Result<(), Failure> {
+        let (ready, behind): (Vec<_>, Vec<_>) =
+            addresses.into_iter().partition(|address| ahead.iter().all(|earlier| earlier.reached.contains(address)));
+        // The one address that was left may have been taken off the destination.
+        let sent = match ready.is_empty() {
+            true => Ok(()),
+            false => self.sender.send(&Channel::Email(ready.clone()), content, self.now()).await,
+        };
+        if behind.is_empty() {
+            return sent;
+        }
+        let waiting = Failure::later(format!("It waits for an earlier message to reach {}", behind.join(", ")));
+        Err(sent.map_or_else(
+            |failure| Failure { retry: Retry::Later, ..failure },
+            |()| Failure { reached: ready, ..waiting },
+        ))
     }
 
     /// Holds messages back until the limit lifts, and then puts all that waited into one.
@@ -146,6 +165,7 @@ async fn record(
     let to = destination.label();
     message.attempts += 1;
     (message.attempt_at, message.error) = (now, sent.as_ref().err().map(|failure| failure.cause.clone()));
+    message.reached.extend(sent.as_ref().err().into_iter().flat_map(|failure| failure.reached.clone()));
     let line = match sent {
         Ok(()) => {
             message.status = MessageStatus::Delivered;
@@ -158,8 +178,7 @@ async fn record(
             message.status = MessageStatus::Failed;
             Some(format!("Gave up sending {what} to {to}: {cause}"))
         }
-        Err(Failure { cause, retry, reached }) => {
-            message.reached.extend(reached);
+        Err(Failure { cause, retry, .. }) => {
             let mut wait = SignedDuration::from_secs(BACK_OFF[(message.attempts as usize - 1).min(BACK_OFF.len() - 1)]);
             if let Retry::After(asked) = retry {
                 wait = wait.max(asked);

@@ -88,6 +88,8 @@ fn read(event: &Value, now: Timestamp) -> Result<Option<Run>, ReportError> {
         started_at: (event_type == "START").then_some(time),
         end: end.map(|end| (end, time)),
         error: error(at(event, "run.facets")).map(|error| (time, storable_error(error))),
+        backfill: at(event, "run.facets.airflowDagRun.dagRun.run_type") == "backfill"
+            || at(event, "run.facets.dbt_run.full_refresh") == true,
         map_index: count(event, "run.facets.airflow.taskInstance.map_index"),
         task_states: task_states(at(event, "run.facets.airflowState.tasksState")).map(|states| (time, states)),
         ..Run::default()

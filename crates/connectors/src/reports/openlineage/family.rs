@@ -81,6 +81,7 @@ impl Family {
         SyncReport {
             streams: if end == End::Complete && self.did_nothing() { vec![nothing_loaded()] } else { self.streams() },
             error: (end != End::Complete && !errors.is_empty()).then(|| storable_error(&errors.join("\n"))),
+            backfill: head.backfill,
             ..sync(&id, &connection, end.into(), started_at, finished_at)
         }
     }

@@ -34,6 +34,7 @@ pub struct Run {
     error: Option<Dated<String>>,
     /// By name, then by namespace.
     outputs: BTreeMap<String, BTreeMap<String, Output>>,
+    backfill: bool,
     told_at: ToldAt,
     last_event_at: Option<Timestamp>,
     /// Tells apart the runs of one mapped Airflow task.
@@ -85,6 +86,7 @@ impl Run {
             (self.parent, self.told_at.parent) = (other.parent, other.told_at.parent);
         }
         keep_greater(&mut self.last_event_at, other.last_event_at);
+        keep_greater(&mut self.backfill, other.backfill);
         keep_greater(&mut self.map_index, other.map_index);
         keep_greater(&mut self.task_states, other.task_states);
         keep_greater(&mut self.reported_until, other.reported_until);

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use tidemark_connectors::orchestrators::{Orchestrator, State, Tool};
+use tidemark_connectors::orchestrators::{Deployment, Orchestrator, State, Tool};
 
 use super::mock::{BASIC, Mock, Reply, Request, SECRET, assert_fault, context, loopback};
 
@@ -32,6 +32,7 @@ fn answer(airflow: &mut Airflow, request: &Request) -> Reply {
         (_, ["version"]) => (200, json!({ "version": format!("{}.1.0", airflow.version) })),
         _ if request.header("authorization") != authorization => (401, json!({ "title": "Unauthorized" })),
         ("GET", ["dags"]) => (200, json!({ "dags": request.page((0..120).map(|n| dag(&format!("dag_{n:03}"))), 50) })),
+        ("GET", ["dags", "stale"]) => (200, json!({ "dag_id": "stale", "has_import_errors": true })),
         (_, ["dags", id, ..]) if !id.starts_with("dag_") => not_found,
         ("GET", ["dags", id]) => (200, dag(id)),
         ("POST", [_, _, "dagRuns"]) => {
@@ -87,6 +88,16 @@ async fn a_run_of_airflow_3_is_for_the_current_time() {
     airflow.start(&loopback(), "dag_000", "k", &context()).await.unwrap();
     let date: jiff::Timestamp = mock.requests("/dagRuns")[0].json["logical_date"].as_str().unwrap().parse().unwrap();
     assert!((before..=jiff::Timestamp::now().as_microsecond()).contains(&date.as_microsecond()), "{date}");
+}
+
+#[tokio::test]
+async fn a_dag_whose_file_fails_to_import_is_not_gone() {
+    let (network, (_, airflow)) = (loopback(), airflow(3).await);
+    let known = ["stale", "removed"].map(|id| Deployment { reference: id.into(), name: id.into(), note: None });
+    let unlisted = airflow.list_again(&network, &known).await.unwrap().split_off(120);
+    let note = Some("Has import errors: Airflow refuses to start it".to_owned());
+    assert_eq!(unlisted, [Deployment { note, ..known[0].clone() }]);
+    assert_fault!(airflow.start(&network, "stale", "k", &context()).await, Unreachable, "fails to import");
 }
 
 #[tokio::test]

@@ -72,3 +72,17 @@ fn a_query_is_a_step_whose_failure_its_task_may_get_over() {
     let sync = lineage_sync(&events).unwrap();
     assert_eq!((sync.connection.as_str(), sync.status, sync.rows()), ("shop", SyncStatus::Succeeded, Some(70)));
 }
+
+#[test]
+fn airflows_backfill_and_dbts_full_refresh_are_backfills() {
+    for (facets, is_backfill) in [
+        (json!({"airflowDagRun": {"dagRun": {"run_type": "backfill"}}}), true),
+        (json!({"airflowDagRun": {"dagRun": {"run_type": "manual"}}}), false),
+        (json!({"dbt_run": {"full_refresh": true}}), true),
+    ] {
+        let mut start = lineage_event("a", "START", minute(0), None);
+        start["run"]["facets"] = facets.clone();
+        let sync = lineage_sync(&[start, lineage_event("a", "COMPLETE", minute(1), Some(5))]).unwrap();
+        assert_eq!(sync.backfill, is_backfill, "{facets}");
+    }
+}

@@ -21,6 +21,8 @@ tidemark_store::on_both_databases!(
     slack_hears_of_a_dismissal_as_one,
     a_digest_shows_what_has_ended_as_ended,
     a_busy_mailbox_costs_the_others_no_second_copy,
+    a_busy_mailbox_does_not_keep_the_end_from_the_others,
+    a_bad_address_does_not_lift_the_limit_for_the_others,
     mail_with_no_server_is_logged_as_not_sent,
 );
 
@@ -175,9 +177,7 @@ async fn a_digest_shows_what_has_ended_as_ended(backend: Backend) {
 }
 
 async fn a_busy_mailbox_costs_the_others_no_second_copy(backend: Backend) {
-    let (mut team, mut smtp) = (Team::new(backend).await, SmtpServer::start(Security::Plain).await);
-    team.restart_with_mail(&smtp.url).await;
-    tell(&team, "failures", vec![email("data@example.com, busy@example.com")]).await;
+    let (team, mut smtp) = mailing_failures(backend, "data@example.com, busy@example.com").await;
     let id = break_loader(&team, 0).await;
     for _ in 0..3 {
         team.service.work().await.unwrap();
@@ -192,6 +192,48 @@ async fn a_busy_mailbox_costs_the_others_no_second_copy(backend: Backend) {
         [smtp.mail().await.recipients, smtp.mail().await.recipients],
         [["data@example.com"], ["free@example.com"]]
     );
+}
+
+async fn mailing_failures(backend: Backend, addresses: &str) -> (Team, SmtpServer) {
+    let (mut team, smtp) = (Team::new(backend).await, SmtpServer::start(Security::Plain).await);
+    team.restart_with_mail(&smtp.url).await;
+    tell(&team, "failures", vec![email(addresses)]).await;
+    (team, smtp)
+}
+
+async fn a_busy_mailbox_does_not_keep_the_end_from_the_others(backend: Backend) {
+    let (team, mut smtp) = mailing_failures(backend, "data@example.com, busy@example.com").await;
+    break_loader(&team, 0).await;
+    team.service.work().await.unwrap();
+    team.report([of("loader-0", load(team.clock.now(), 10))]).await;
+    team.service.work().await.unwrap();
+
+    let destination = only(team.service.destinations(&team.admin).await.unwrap()).id;
+    let mended = email("data@example.com, free@example.com");
+    team.service.update_destination(&team.admin, destination, mended, false).await.unwrap();
+    wait(&team, 60);
+    team.service.work().await.unwrap();
+    for (address, is_end) in [("data", false), ("data", true), ("free", false), ("free", true)] {
+        let mail = smtp.mail().await;
+        assert_eq!(
+            (only(mail.recipients), mail.text.starts_with("Resolved")),
+            (format!("{address}@example.com"), is_end)
+        );
+    }
+}
+
+async fn a_bad_address_does_not_lift_the_limit_for_the_others(backend: Backend) {
+    let (team, mut smtp) = mailing_failures(backend, "data@example.com, unknown@example.com").await;
+    for number in 0..8 {
+        break_loader(&team, number).await;
+        team.service.work().await.unwrap();
+    }
+    wait(&team, 60);
+    team.service.work().await.unwrap();
+    for _ in 0..5 {
+        smtp.mail().await;
+    }
+    assert_eq!(smtp.mail().await.headers["subject"], "[production] Digest: 3 new anomalies");
 }
 
 async fn mail_with_no_server_is_logged_as_not_sent(backend: Backend) {
