@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
-import { anomalyRows, button, expect, follow, MONITORS, SETTINGS, test } from "../fixtures/index.ts";
+import { anomalyRows, button, expect, follow, MONITORS, SETTINGS, segment, test, title } from "../fixtures/index.ts";
 import type { Server } from "../fixtures/server.ts";
 
 const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
@@ -13,6 +13,17 @@ async function folderOf(server: Server, name: string, file: string, text: string
   return folder;
 }
 
+test("saving a path that does not exist asks first", async ({ api, server, signIn }) => {
+  const page = await signIn("admin", `${SETTINGS}/warehouses/new`);
+  await field(page, "Name").fill("Shop");
+  await field(page, "Path").fill(join(server.folder, "shop.dukdb"));
+  await follow(button(page, "Save"));
+  await expect(page.getByRole("alert")).toContainText("shop.dukdb does not exist");
+  expect(await api.call("GET", "/warehouses")).toMatchObject({ items: [] });
+  await follow(button(page, "Save anyway"));
+  expect(await api.call("GET", "/warehouses/1")).toMatchObject({ name: "Shop" });
+});
+
 test("the form keeps the parameters that a URL gave", async ({ api, signIn }) => {
   const url = "postgres://me@127.0.0.1/shop?application_name=checks";
   await api.call("POST", "/warehouses", { name: "Shop", url });
@@ -22,6 +33,33 @@ test("the form keeps the parameters that a URL gave", async ({ api, signIn }) =>
   expect(await api.call("GET", "/warehouses/1")).toMatchObject({
     parameters: { application_name: "checks", channel_binding: "require" },
   });
+});
+
+test("table suggestions follow the warehouse", async ({ api, server, signIn }) => {
+  for (const [name, file] of Object.entries({ Lake: "orders.csv", Web: "visits.csv" })) {
+    await api.call("POST", "/warehouses", { name, kind: "folder", path: await folderOf(server, name, file, "n\n1\n") });
+  }
+  const page = await signIn("editor", `${MONITORS}/new`);
+  const suggested = page.locator("#field-table-suggestions option");
+  await field(page, "Warehouse").selectOption("Web");
+  await expect(suggested).toHaveAttribute("value", "visits");
+  await field(page, "Warehouse").selectOption("Lake");
+  await expect(suggested).toHaveAttribute("value", "orders");
+});
+
+test("saving a misspelt dimension asks first", async ({ api, server, signIn }) => {
+  const path = await folderOf(server, "lake", "orders.csv", "country,total\nDE,1\n");
+  await api.call("POST", "/warehouses", { name: "Lake", kind: "folder", path });
+  const page = await signIn("editor", `${MONITORS}/new`);
+  await field(page, "Name").fill("Orders");
+  await segment(page, "Source", "A table").check();
+  await field(page, "Table").fill("orders");
+  await field(page, "Dimensions (optional)").fill("contry");
+  await follow(button(page, "Save"));
+  await expect(page.getByRole("alert")).toContainText("The drill-down by “contry” will fail");
+  await field(page, "Dimensions (optional)").fill("country");
+  await follow(button(page, "Save"));
+  await expect(title(page)).toHaveText("Orders");
 });
 
 test("an average's drill-down names the group that moved it, and no other", async ({ api, server, signIn }) => {

@@ -132,11 +132,14 @@ async fn apply(visit: &Visit, form: &mut Fields, slug: Option<&str>) -> Result<O
         return Ok(None);
     }
     let Some(slug) = slug else {
+        form.confirm(service.dimension_warnings(access, &custom_fields::spec(form)?).await?)?;
         return Ok(Some(service.create_monitor(access, None, custom_fields::patch(form)?).await?.0));
     };
     form.catch_up(&stored(visit, slug).await?.with("editing", slug))?;
     let patch = custom_fields::patch(form)?;
-    form.confirm(service.consequences_of_edit(access, slug, &patch).await?)?;
+    let mut consequences = service.consequences_of_edit(access, slug, &patch).await?;
+    consequences.extend(service.dimension_warnings(access, &custom_fields::spec(form)?).await?);
+    form.confirm(consequences)?;
     service.update_monitor(access, slug, patch).await?;
     Ok(Some(slug.to_owned()))
 }

@@ -14,6 +14,7 @@ use super::{
     response::Responses,
 };
 use crate::{
+    islands::TableSuggestions,
     ui::{choice, hidden, link},
     web::{Fields, Visit},
 };
@@ -79,6 +80,7 @@ fn watch(visit: &Visit, form: &Fields, offers: &Offers) -> AnyView {
         <div class="pair for-table">
             {form.field("warehouse", "Warehouse").select(warehouses)}
             {form.field("table", "Table").placeholder("orders").suggesting(offers.tables.clone())}
+            <TableSuggestions environment=visit.environment() />
         </div>
         <div class="pair for-table code">
             {form.field("expression", "Expression").placeholder("sum(amount)").text()}
@@ -151,11 +153,11 @@ fn drill_down(visit: &Visit, form: &Fields) -> AnyView {
         view! {
             {form.field(&companion_name(index), "Dimension (optional)").placeholder("country").text()}
             <div class="code">
-                {form.field(&companion_sql(index), "Companion query").placeholder(example).hint("It returns each group and its value.").area(2)}
+                {form.field(&companion_sql(index), "Companion query").placeholder(example).hint("It returns each group and its value, and for an average its number of rows.").area(2)}
             </div>
         }
     };
-    let hint = "One column or expression a line. The three groups that moved most are shown with the anomaly.";
+    let hint = "One column or expression a line. An anomaly shows up to three groups that stand out.";
     view! {
         <div class="for-table code">{form.field("dimensions", "Dimensions (optional)").placeholder("country").hint(hint).area(2)}</div>
         <div class="for-query flow">

@@ -77,7 +77,10 @@ fn audited(address: &Address) -> String {
     match address {
         Address::DuckDb { .. } => format!("DuckDB file {place}"),
         Address::Folder { .. } => format!("folder {place}"),
-        Address::Postgres { tls, .. } => format!("PostgreSQL {place} with TLS mode {tls}"),
+        Address::Postgres { tls, parameters, .. } => {
+            let more: String = parameters.iter().map(|(name, value)| format!(", {name} {value}")).collect();
+            format!("PostgreSQL {place} with TLS mode {tls}{more}")
+        }
     }
 }
 

@@ -85,7 +85,8 @@ pub async fn take(visit: Visit, mut form: Fields) -> PageResult {
             form.catch_up(&fields_of(stored))?;
         }
         let settings = settings(&form)?;
-        form.confirm(service.consequences_of_address(access, id, (&settings.name, &settings.address)).await?)?;
+        let consequences = service.consequences_of_address(access, id, (&settings.name, &settings.address)).await?;
+        form.confirm([settings.warnings(), consequences].concat())?;
         match id {
             Some(id) => service.update_warehouse(access, id, settings).await,
             None => service.create_warehouse(access, settings).await,
