@@ -6,6 +6,7 @@ import {
   CONNECTIONS,
   expect,
   follow,
+  history,
   leaveBy,
   link,
   MONITORS,
@@ -230,4 +231,47 @@ test("Send a test shows that it is under way", async ({ api, signIn }) => {
   await button(page, "Send a test").click();
   const spinner = () => button(page, "Send a test").evaluate((it) => getComputedStyle(it, "::before").animationName);
   await expect.poll(spinner).toBe("spin");
+});
+
+test("a form is not sent into a cut network", async ({ signIn }) => {
+  const page = await signIn("admin", `${SETTINGS}/tokens`);
+  await field(page, "Name").fill("Loader");
+  await page.route("/ui/pulse", (route) => route.fulfill({ body: "A hotel's sign-in page" }));
+  await expect(page.locator("#out-of-touch")).toBeVisible();
+  await button(page, "Create token").click();
+  await expect(notice(page)).toContainText("nothing was sent");
+
+  await page.unroute("/ui/pulse");
+  await expect(page.locator("#out-of-touch")).toBeHidden();
+  await follow(button(page, "Create token"));
+  await expect(page.getByRole("row", { name: "Loader" })).toHaveCount(1);
+});
+
+test("inviting again, or deleting the role, says first which link stops working", async ({ signIn }) => {
+  const page = await signIn("admin", `${SETTINGS}/roles`);
+  await field(page, "Name").fill("guest");
+  await follow(button(page, "Add role"));
+  await visit(page, `${SETTINGS}/people`);
+  await field(page, "Role").selectOption("guest");
+  for (const _ of ["first", "again"]) {
+    await field(page, "Email").fill("new@example.com");
+    await follow(button(page, "Create invitation"));
+  }
+  await expect(question(page)).toContainText("The link that invites new@example.com as guest stops working.");
+
+  await visit(page, `${SETTINGS}/roles`);
+  await follow(button(page.getByRole("row", { name: /^guest/ }), "Delete"));
+  await expect(question(page)).toContainText("The link that invites new@example.com as guest stops working.");
+});
+
+test("archiving what a teammate has archived says so", async ({ api, signIn, browserErrors }) => {
+  await api.report(history("shop"));
+  const [page, teammate] = [await signIn("editor"), await signIn("operator", `${CONNECTIONS}/shop`)];
+  await page.route("/ui/pulse", () => {});
+  await visit(page, `${CONNECTIONS}/shop`);
+  await button(teammate, "Archive").first().click();
+  await expect(notice(teammate)).toContainText("Archived.");
+  browserErrors.expectRefusal(409);
+  await button(page, "Archive").first().click();
+  await expect(notice(page)).toHaveText("It was archived already.");
 });

@@ -39,7 +39,9 @@ test("on a phone the navigation is one row, and a long name does not widen a pag
   await api.call("POST", "/destinations", { kind: "email", addresses: [`${name.slice(60)}@example.com`] });
   const page = await signIn("admin");
   await page.setViewportSize(PHONE);
-  const links = page.getByRole("navigation", { name: "Main" }).getByRole("link");
+  const navigation = page.getByRole("navigation", { name: "Main" });
+  expect(await navigation.evaluate((row) => row.scrollWidth - row.clientWidth), "pixels out of sight").toBe(0);
+  const links = navigation.getByRole("link").filter({ hasNotText: "Settings" });
   const tops = await links.evaluateAll((all) => all.map((each) => each.getBoundingClientRect().top));
   expect(new Set(tops).size, "rows of the navigation").toBe(1);
 
@@ -60,6 +62,15 @@ test("on a phone the navigation is one row, and a long name does not widen a pag
   await visit(page, MONITORS);
   await follow(link(page, name));
   await expectNarrow();
+});
+
+test("on a phone the working gets the whole width, and an email address one line", async ({ api, signIn }) => {
+  const page = await signIn("admin", (await reportDrop(api)).url);
+  await page.setViewportSize(PHONE);
+  const arithmetic = page.getByRole("group", { name: "The working" }).getByRole("cell").last();
+  expect((await arithmetic.boundingBox())?.width).toBeGreaterThan(PHONE.width * 0.75);
+  await visit(page, `${SETTINGS}/people`);
+  expect(await link(page, "admin@example.com").evaluate((email) => email.getClientRects().length)).toBe(1);
 });
 
 test("at 1,280 px the monitor form shows its choices and its expression whole", async ({ api, server, signIn }) => {

@@ -49,6 +49,14 @@ pub fn post(event: &SubmitEvent) -> Option<impl Future<Output = ()> + use<>> {
     })
 }
 
+/// A form that leaves the page while the server is out of reach would trade what was typed for the browser's error.
+pub fn hold_back(event: &SubmitEvent) {
+    if target_within(event, "body[data-lost=contact] form[method=post]:not([data-in-place])").is_some() {
+        event.prevent_default();
+        show_failure(Some("Tidemark cannot be reached, so nothing was sent. Try again.".to_owned()));
+    }
+}
+
 fn has(page: &Document, selector: &str) -> bool {
     page.query_selector(selector).is_ok_and(|found| found.is_some())
 }

@@ -133,6 +133,7 @@ impl Live {
     }
 
     fn post_in_place(self, event: &SubmitEvent) {
+        in_place::hold_back(event);
         let Some(posting) = in_place::post(event) else { return };
         self.next_request();
         spawn_local(async move {

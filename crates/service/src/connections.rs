@@ -141,12 +141,17 @@ impl Service {
         let mut ledger = self.ledger(environment).await?;
         let connection = connection_named(&mut ledger.db, environment, connection).await?;
         let within = Within { monitor: None, connection: Some(connection.id) };
+        let already = Error::Conflict(format!("It was {} already.", if archived { "archived" } else { "restored" }));
         let (what, detail) = match stream {
             Some(name) => {
                 let stream = stream_named(&mut ledger.db, &connection, name).await?;
+                if stream.archived == archived {
+                    return Err(already);
+                }
                 ledger.db.save_streams(&[Stream { archived, ..stream }]).await?;
                 ("stream", format!("{name} of {}", connection.name))
             }
+            None if connection.archived == archived => return Err(already),
             None => {
                 ledger.db.save_connections(&[Connection { archived, ..connection.clone() }]).await?;
                 ledger.db.make_freshness_due(environment, ledger.now).await?;

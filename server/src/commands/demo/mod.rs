@@ -72,15 +72,19 @@ pub async fn run(args: Args, real: &Storage) -> Result<()> {
     let _answering = demo.outside.serve(&service, &demo.config.clock)?;
     demo.welcome(&service, &password);
 
-    let logins = DemoLogins {
-        emails: demo.people.all().iter().map(|person| person.actor().name().to_owned()).collect(),
-        password: (password == LOCAL_PASSWORD).then_some(LOCAL_PASSWORD),
-    };
+    let logins = logins(&demo.people, &password);
     let live = futures::future::join_all(demo.feeds.into_iter().map(|feed| feed.keep_syncing(&service)));
     let mut serving = std::pin::pin!(server::run(&args.server, listener, service.clone(), Some(logins)));
     tokio::select! {
         served = &mut serving => served,
         _ = live => serving.await,
+    }
+}
+
+fn logins(people: &People, password: &str) -> DemoLogins {
+    DemoLogins {
+        emails: people.all().iter().map(|person| person.actor().name().to_owned()).collect(),
+        password: (password == LOCAL_PASSWORD).then_some(LOCAL_PASSWORD),
     }
 }
 

@@ -222,3 +222,30 @@ async fn revenue_jumps_in_the_early_morning() -> Result<()> {
 async fn revenue_jumps_in_the_next_day_s_first_hour_if_started_as_a_day_ends() -> Result<()> {
     finds_the_duplicate_orders("2025-10-26T23:59:00Z", minutes(61)).await
 }
+
+#[tokio::test]
+async fn the_sign_in_page_lists_the_logins_and_sets_a_cookie_of_its_own() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let storage = Storage { data_dir: folder.path().join("data"), database_url: None, secret_key: None };
+    let service = config::open(storage.config()?).await?;
+    let people = People::add(&service, LOCAL_PASSWORD).await?;
+    let site =
+        |password| tidemark_app::Site { service: service.clone(), assets: "", demo: Some(logins(&people, password)) };
+    let mut pages = Vec::new();
+    for password in [LOCAL_PASSWORD, "made up for one run"] {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let page = format!("http://{}/login", listener.local_addr()?);
+        let router = tidemark_app::router(site(password)).into_make_service_with_connect_info::<std::net::SocketAddr>();
+        tokio::spawn(axum::serve(listener, router).into_future());
+        pages.push(page);
+    }
+    let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build()?;
+
+    let local = client.get(&pages[0]).send().await?.text().await?;
+    assert!(local.contains("operator@example.com"));
+    assert!(local.contains("<code>tidemark</code>"));
+    assert!(client.get(&pages[1]).send().await?.text().await?.contains("The password was printed"));
+    let answer = client.post(&pages[0]).body("email=viewer@example.com&password=tidemark").send().await?;
+    assert!(answer.headers()["set-cookie"].to_str()?.starts_with("tidemark_demo_login="));
+    Ok(())
+}

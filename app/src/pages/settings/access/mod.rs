@@ -9,7 +9,7 @@ mod tokens;
 use axum::{Router, routing::get};
 use leptos::prelude::*;
 use tidemark_service::{
-    NewLink,
+    Invitation, NewLink,
     store::{Right, Role},
 };
 
@@ -44,6 +44,10 @@ fn header(visit: &Visit, current: &str) -> AnyView {
 
 fn role_choices(roles: &[Role]) -> impl Iterator<Item = Choice> {
     roles.iter().map(|role| choice(&role.name, &role.name))
+}
+
+fn stops_working(Invitation { email, role, .. }: Invitation) -> String {
+    format!("The link that invites {email} as {role} stops working.")
 }
 
 fn shown_once(visit: &Visit, NewLink { address, email, expires_at }: NewLink) -> AnyView {

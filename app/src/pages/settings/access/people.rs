@@ -7,7 +7,7 @@ use axum::{
 use leptos::prelude::*;
 use tidemark_service::{Directory, INVITATION_DAYS, Invitation, Member, NewLink, store::Role};
 
-use super::{header, person::person_path, role_choices, shown_once};
+use super::{header, person::person_path, role_choices, shown_once, stops_working};
 use crate::{
     ui::{card, choice, link, missing_right, relative, shell::Section, table},
     web::{Fields, PageResult, Site, Visit},
@@ -58,7 +58,7 @@ async fn show(visit: &Visit, form: Fields, created: Option<NewLink>) -> PageResu
 fn members(visit: &Visit, Directory { environments, members }: &Directory) -> AnyView {
     // As a heading, a name that starts with an underscore would be hidden.
     let names: Vec<_> = environments.iter().map(|name| format!("In {name}")).collect();
-    let headings: Vec<_> = ["Person"].into_iter().chain(names.iter().map(String::as_str)).chain(["_Action"]).collect();
+    let headings: Vec<_> = ["Person"].into_iter().chain(names.iter().map(String::as_str)).chain(["_Action?"]).collect();
     let row = |member: &Member| {
         let role = |environment: &String| {
             let role = member.roles.get(environment).cloned();
@@ -116,8 +116,7 @@ async fn invite(visit: Visit, mut form: Fields) -> PageResult {
         let whom = (form.get("email").trim().to_lowercase(), form.get("environment").to_owned());
         let earlier = service.invitations(access).await?.into_iter();
         let replaced = earlier.filter(|each| (&each.email, &each.environment) == (&whom.0, &whom.1));
-        let ends = |each: Invitation| format!("The link that invites {} as {} stops working.", each.email, each.role);
-        form.confirm(replaced.map(ends).collect())?;
+        form.confirm(replaced.map(stops_working).collect())?;
         service.invite(access, form.get("email"), form.get("environment"), form.get("role")).await
     };
     match invited.await {

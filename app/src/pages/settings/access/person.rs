@@ -99,7 +99,7 @@ fn reset_form(visit: &Visit, id: PersonId) -> AnyView {
         return view! { <p class="padded">"Change your own on your " {account} "."</p> }.into_any();
     }
     let advice = format!(
-        "If they lost it, send them a link to choose a new one. It works once, for {SHORT_LINK_HOURS} hours, and using it signs them out everywhere else."
+        "If they lost it, send them a link to choose a new one. It works once, for {SHORT_LINK_HOURS} hours, and using it signs them out everywhere else. It replaces any earlier link."
     );
     view! {
         <form class="padded form" method="post" action=format!("{}/reset", person_path(visit, id))>

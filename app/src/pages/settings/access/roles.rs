@@ -7,10 +7,10 @@ use axum::{
 use leptos::prelude::*;
 use tidemark_service::store::{Right, Rights, Role, RoleUse};
 
-use super::{done, header, role_choices};
+use super::{done, header, role_choices, stops_working};
 use crate::{
     ui::{card, hidden, shell::Section, table},
-    web::{Fields, PageResult, Site, Visit},
+    web::{Fields, PageResult, Question, Site, Visit},
 };
 
 pub const PATH: &str = "/settings/roles";
@@ -142,7 +142,19 @@ async fn add(visit: Visit, form: Fields) -> PageResult {
     }
 }
 
-async fn delete(visit: Visit) -> PageResult {
-    visit.service().delete_role(visit.access(), visit.param("role")).await?;
+async fn delete(visit: Visit, form: Fields) -> PageResult {
+    let role = visit.param("role");
+    let invitations = visit.service().invitations(visit.access()).await?.into_iter();
+    let question = Question {
+        section: Section::Settings,
+        title: format!("Delete the role {role}?"),
+        yes: "Yes, delete",
+        consequences: invitations.filter(|each| each.role == role).map(stops_working).collect(),
+        back: visit.path(PATH),
+    };
+    if let Some(page) = visit.ask_first(&form, question).await {
+        return page;
+    }
+    visit.service().delete_role(visit.access(), role).await?;
     visit.done(&visit.path(PATH), "Deleted.")
 }
