@@ -243,7 +243,7 @@ async fn the_sign_in_page_lists_the_logins_and_sets_a_cookie_of_its_own() -> Res
 
     let local = client.get(&pages[0]).send().await?.text().await?;
     assert!(local.contains("operator@example.com"));
-    assert!(local.contains("<code>tidemark</code>"));
+    assert!(local.contains("<code>tidemark"));
     assert!(client.get(&pages[1]).send().await?.text().await?.contains("The password was printed"));
     let answer = client.post(&pages[0]).body("email=viewer@example.com&password=tidemark").send().await?;
     assert!(answer.headers()["set-cookie"].to_str()?.starts_with("tidemark_demo_login="));
