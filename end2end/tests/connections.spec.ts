@@ -60,6 +60,7 @@ test("names, errors and comments stay text", async ({ api, signIn }) => {
   await follow(page.locator(".tile", { hasText: "Volume" }));
   await expect(title(page)).toHaveText(`Volume on ${name}`);
   await button(tableRow(page, name), "Switch off").click();
+  await follow(button(page, "Yes, switch off"));
   await expect(notice(page)).toHaveText(`Switched off for ${name}.`);
   await expectPlainText();
 

@@ -143,6 +143,8 @@ test("an HTTP call runs until it is removed, and then the anomaly says so", asyn
   await expect(field(page, "Pipeline").locator(":checked")).toHaveText("Reload (no longer deployed)");
   await follow(button(page, "Save"));
   expect(await stored(api, "volume")).toMatchObject({ pipeline: "Reload" });
+  await visit(page, MONITORS);
+  await expect(page.getByTestId("gaps").filter({ hasText: "Reload is no longer deployed" })).toHaveCount(1);
 });
 
 test("a run is started, watched and cancelled", async ({ signIn }) => {

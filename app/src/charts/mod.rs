@@ -41,11 +41,6 @@ pub fn figure(value: f64, unit: Unit) -> String {
     }
 }
 
-/// "9,800 to 14,600", "at most 5 min".
-pub fn range_words(low: Option<f64>, high: Option<f64>, unit: Unit) -> Option<String> {
-    words::Figures::new(None, low, high, unit).range()
-}
-
 fn percent(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
 }

@@ -1,12 +1,16 @@
 //! The frames that pages sit in.
 
 use leptos::prelude::*;
+use tidemark_service::{Review, store::Right};
 
-use super::{Icon, Tone, banner, menu};
+use super::{Icon, Tone, action_form, banner, hidden, menu};
 use crate::{
     islands::{Pulse, RailCount},
     web::{Visit, segment},
 };
+
+/// In a notice, stands before the id of each anomaly that its Undo button is for.
+pub const BEFORE_UNDONE: char = '\u{1f}';
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Section {
@@ -73,7 +77,7 @@ pub fn shell(
             <main id="content" tabindex="-1" data-address=visit.address()>{out_of_touch(visit)} {content}</main>
         </div>
         <div id="notices" role="status">
-            {notice.filter(|notice| !notice.is_empty()).map(|notice| view! { <p class="notice">{notice}</p> })}
+            {notice.filter(|notice| !notice.is_empty()).map(|notice| shown_notice(visit, &notice))}
             {answers_a_form.then(|| view! { <div class="shield"></div> })}
         </div>
     }
@@ -92,6 +96,17 @@ fn out_of_touch(visit: &Visit) -> AnyView {
         </p>
     };
     view! { <div id="out-of-touch" role="status">{banner(Tone::Warn, Icon::Off, reasons)}</div> }.into_any()
+}
+
+fn shown_notice(visit: &Visit, notice: &str) -> AnyView {
+    let mut parts = notice.split(BEFORE_UNDONE);
+    let text = parts.next().unwrap_or_default().to_owned();
+    let ids: Vec<_> = parts.map(|id| hidden("id", id)).collect();
+    let undo = (!ids.is_empty()).then(|| {
+        let button = view! { <button class="small" name="review" value=Review::Undo.as_str() aria-label="Undo this review">"Undo"</button> };
+        action_form(visit, Right::Review, visit.path("/insights/anomalies/review"), (ids, button))
+    });
+    view! { <div class="notice"><p>{text}</p> {undo}</div> }.into_any()
 }
 
 fn switcher(visit: &Visit, section: Section) -> AnyView {

@@ -10,7 +10,10 @@ use axum::{
 use jiff::{Timestamp, tz::TimeZone};
 use leptos::prelude::*;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use tidemark_service::{Access, Error, Overdue, Service, store::Right};
+use tidemark_service::{
+    Access, Error, Overdue, Service,
+    store::{AnomalyId, Right},
+};
 use tower_sessions::Session;
 
 use super::{Fields, PageResult, Problem, Site, cookie, once::SignedOut, see_other, signed_in};
@@ -18,7 +21,7 @@ use crate::{
     islands::Pulse,
     ui::{
         overdue_notice,
-        shell::{Section, shell},
+        shell::{BEFORE_UNDONE, Section, shell},
     },
 };
 
@@ -209,6 +212,14 @@ impl Visit {
     pub fn done(&self, address: &str, notice: &str) -> PageResult {
         let mut response = see_other(address);
         set_notice(&mut response, &notice.chars().take(250).collect::<String>(), 30);
+        Ok(response)
+    }
+
+    /// Like [`Visit::back`], with a button in the notice that undoes the review of these anomalies.
+    pub fn back_with_undo(&self, form: &Fields, notice: &str, anomalies: &[AnomalyId]) -> PageResult {
+        let mut response = see_other(form.given("back").unwrap_or(&self.path("")));
+        let ids = anomalies.iter().map(|id| format!("{BEFORE_UNDONE}{id}"));
+        set_notice(&mut response, &(notice.to_owned() + &ids.collect::<String>()), 30);
         Ok(response)
     }
 

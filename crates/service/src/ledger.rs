@@ -14,6 +14,8 @@ use crate::{Error, NewSecret, Result, Service, alerts::Outbox, anomalies::resolv
 /// An anomaly with no point younger than this is history, and nobody is told of it.
 pub const RECENT: SignedDuration = SignedDuration::from_hours(24);
 
+/// The reason of a series whose last check alerted, and was then made its new normal.
+pub const ACCEPTED: &str = "Accepted as the new normal";
 const MOST_UNWRITTEN_POINTS: usize = 5000;
 
 pub struct Ledger {
@@ -89,6 +91,11 @@ fn progress(series: &Series, judge: &Judge, at: Timestamp) -> String {
     let (have, need) = series.progress(judge, at + SignedDuration::from_millis(1));
     let next = if have >= need { ", so the next is judged" } else { "" };
     format!("{} of {need} points{next}", have.min(need))
+}
+
+/// Whether the series is OK by a check or a repair, and not by a review.
+pub fn was_found_healthy(series: &StoredSeries) -> bool {
+    series.outcome == Outcome::Ok && series.reason.as_deref() != Some(ACCEPTED)
 }
 
 /// Keeps the state of a series that is switched off true, for when it is switched on again.
@@ -353,7 +360,7 @@ impl Ledger {
                 (series.outcome, series.reason) = match closing {
                     Closing::UntilHealthy | Closing::Unwatched => (Outcome::Alerting, None),
                     Closing::Dismissed => (Outcome::Alerting, Some("Dismissed, not checked since".to_owned())),
-                    Closing::Accepted => (Outcome::Ok, Some("Accepted as the new normal".to_owned())),
+                    Closing::Accepted => (Outcome::Ok, Some(ACCEPTED.to_owned())),
                 };
             }
             self.db.save_series(&[series]).await?;

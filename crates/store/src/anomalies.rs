@@ -93,7 +93,7 @@ impl Way {
     /// are not.
     pub fn note(seen: &mut Vec<Self>, value: f64, high: Option<f64>) -> bool {
         let way = Self::of(value, high);
-        let is_new = !seen.contains(&way) && !(way == Self::Below && seen.contains(&Self::Empty));
+        let is_new = !seen.iter().any(|seen| *seen == way || (*seen, way) == (Self::Empty, Self::Below));
         seen.extend(is_new.then_some(way));
         is_new
     }

@@ -18,7 +18,7 @@ const COUNTED: &str = "(mark IS NULL OR mark <> 'not_anomaly') AND NOT off_sched
 /// Little-endian: the time in milliseconds; value, low, high, baseline and memo, with NaN for none; and the verdict.
 const PACKED_SIZE: usize = 6 * 8 + 1;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct NewPoint {
     pub series: SeriesId,
     pub sync: Option<SyncId>,
@@ -79,11 +79,21 @@ impl FromRow for History {
 
 impl Db {
     pub async fn add_points(&mut self, points: &[NewPoint]) -> Result<()> {
+        self.write_points(points, "ON CONFLICT DO NOTHING").await
+    }
+
+    pub async fn replace_points(&mut self, points: &[NewPoint]) -> Result<()> {
+        let upsert = "ON CONFLICT (series_id, at, origin) DO UPDATE
+            SET anomaly_id = excluded.anomaly_id, packed = excluded.packed, mark = excluded.mark";
+        self.write_points(points, upsert).await
+    }
+
+    async fn write_points(&mut self, points: &[NewPoint], on_conflict: &str) -> Result<()> {
         let values = |NewPoint { series, sync, anomaly, point }: &NewPoint| {
             params![series, point.at, sync.unwrap_or_default(), anomaly, pack(point), point.mark]
         };
         let head = format!("INSERT INTO points (series_id, at, origin, anomaly_id, {COLUMNS}) VALUES");
-        self.with_rows(&head, points, values, "ON CONFLICT DO NOTHING").await
+        self.with_rows(&head, points, values, on_conflict).await
     }
 
     /// For each series, oldest first, the points that judging anything from `from` to `until` can depend on.
@@ -205,8 +215,20 @@ impl Db {
         self.all(&sql, params![series, since]).await
     }
 
+    /// The scheduled points of an anomaly's series from its first on, oldest first.
+    pub async fn points_from_first_of(&mut self, anomaly: &Anomaly) -> Result<Vec<NewPoint>> {
+        let sql = format!(
+            "SELECT NULLIF(origin, 0), anomaly_id, {COLUMNS} FROM points WHERE series_id = $1 AND NOT off_schedule
+             AND at >= (SELECT MIN(at) FROM points WHERE series_id = $1 AND anomaly_id = $2 AND NOT off_schedule)
+             ORDER BY at, origin"
+        );
+        let found: Vec<(_, _, _)> = self.all(&sql, params![anomaly.series_id, anomaly.id]).await?;
+        let series = anomaly.series_id;
+        Ok(found.into_iter().map(|(sync, anomaly, point)| NewPoint { series, sync, anomaly, point }).collect())
+    }
+
     pub async fn mark_points(&mut self, anomaly: &Anomaly, mark: Option<Mark>) -> Result<()> {
-        let sql = "UPDATE points SET mark = $4 WHERE series_id = $1 AND at >= $2 AND anomaly_id = $3";
-        self.execute(sql, params![anomaly.series_id, anomaly.at, anomaly.id, mark]).await
+        let sql = "UPDATE points SET mark = $3 WHERE series_id = $1 AND anomaly_id = $2";
+        self.execute(sql, params![anomaly.series_id, anomaly.id, mark]).await
     }
 }

@@ -123,7 +123,7 @@ fn print_table(out: &mut impl Write, judge: &Judge, result: &Backtest) -> io::Re
 
     if !result.anomalies.is_empty() {
         let heading = ["Started", "Value", "Expected", "Change", "Points", "Outcome"].map(String::from);
-        let anomalies = result.anomalies.iter().map(|anomaly| anomaly_row(anomaly, when));
+        let anomalies = result.anomalies.iter().map(|anomaly| anomaly_row(judge, anomaly, when));
         let rows: Vec<_> = [heading].into_iter().chain(anomalies).collect();
         for line in terminal::columns(&rows, [false, true, false, true, true, false]) {
             writeln!(out, "{line}")?;
@@ -155,16 +155,13 @@ fn print_table(out: &mut impl Write, judge: &Judge, result: &Backtest) -> io::Re
     writeln!(out, ": {}.", tally.join(", "))
 }
 
-fn anomaly_row(anomaly: &BacktestAnomaly, when: impl Fn(Timestamp) -> String) -> [String; 6] {
+fn anomaly_row(judge: &Judge, anomaly: &BacktestAnomaly, when: impl Fn(Timestamp) -> String) -> [String; 6] {
     let first = &anomaly.first;
-    let expected = match (first.low.map(words::number), first.high.map(words::number)) {
-        (Some(low), Some(high)) if low == high => low,
-        (Some(low), Some(high)) => format!("{low} to {high}"),
-        (Some(low), None) => format!("at least {low}"),
-        (None, Some(high)) => format!("at most {high}"),
-        (None, None) => first.baseline.map(words::number).unwrap_or_default(),
-    };
-    let change = |change: f64| format!("{}{}", if change < 0.0 { '-' } else { '+' }, words::percent(change.abs()));
+    let figures = words::Figures::new(first.value, first.low, first.high, words::Unit::Number);
+    let expected = figures.range().or(first.baseline.map(words::number)).unwrap_or_default();
+    let limit = judge.rule.threshold().unwrap_or_default();
+    let change =
+        |change: f64| format!("{}{}", if change < 0.0 { '-' } else { '+' }, words::percent_beside(change.abs(), limit));
     let outcome = match anomaly.ended {
         None => "still open".to_owned(),
         Some((at, Ending::Recovered)) => format!("recovered {}", when(at)),
@@ -175,7 +172,7 @@ fn anomaly_row(anomaly: &BacktestAnomaly, when: impl Fn(Timestamp) -> String) ->
     };
     [
         when(first.at),
-        first.value.map(words::number).unwrap_or_default(),
+        figures.value.unwrap_or_default(),
         expected,
         first.change_pct.map(change).unwrap_or_default(),
         words::number(anomaly.points as f64),

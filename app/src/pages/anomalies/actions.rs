@@ -55,7 +55,8 @@ pub async fn review(visit: Visit, form: Fields) -> PageResult {
     }
     let review = form.required("review")?;
     let reviewed = visit.service().review(visit.access(), &ids, review).await?;
-    visit.back(&form, &notice(review, &reviewed, ids.len()))
+    let undoable: Vec<_> = reviewed.iter().filter(|_| review != Review::Undo).map(|anomaly| anomaly.id).collect();
+    visit.back_with_undo(&form, &notice(review, &reviewed, ids.len()), &undoable)
 }
 
 fn notice(review: Review, reviewed: &[Anomaly], ticked: usize) -> String {

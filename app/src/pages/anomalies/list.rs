@@ -12,7 +12,7 @@ use super::{
 use crate::{
     pages::{connections::first_report, monitors::mute_menu},
     ui::{Icon, choice, empty, hidden, link, missing_right, page_header, pager, shell::Section, tabs},
-    web::{PageResult, Visit},
+    web::{PageResult, Visit, see_other},
 };
 
 const PER_PAGE: usize = 20;
@@ -43,6 +43,11 @@ pub async fn page(visit: Visit) -> PageResult {
     let query = read_query(&visit)?;
     let paging = Paging { after: visit.query().optional("after")?, limit: PER_PAGE };
     let found = service.charted_anomalies(access, &query, paging).await?;
+    // Reviewing all of the last page leaves it empty, though earlier pages are not.
+    if found.items.is_empty() && paging.after.is_some() {
+        let first_page = visit.query().clone().with("after", "").with("after_from", "");
+        return Ok(see_other(&(visit.path(Section::Anomalies.path()) + &first_page.to_query())));
+    }
     let mut counts = [0; 2];
     for (count, status) in counts.iter_mut().zip([Status::Open, Status::Acknowledged]) {
         *count = service.count_anomalies(access, &AnomalyQuery { status: Some(status), ..query.clone() }).await?;

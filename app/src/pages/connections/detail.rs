@@ -7,7 +7,7 @@ use tidemark_service::{
 
 use super::connection_path;
 use crate::{
-    charts::{self, Size, figure, range_words},
+    charts::{self, Size, figure},
     pages::monitors::monitor_path,
     ui::{
         Icon, Tone, action_form, badge, banner, card, further_reason, hidden, moment, page_header, pager, pager_by,
@@ -79,7 +79,7 @@ fn streams_card(visit: &Visit, connection: &str, streams: &[StreamSummary]) -> A
             <tr>
                 <th scope="row">{stream.name.clone()} " " {stream.archived.then(|| view! { <span class="tag">"archived"</span> })}</th>
                 <td class="number">{last.and_then(|last| last.value).map_or("–".to_owned(), |rows| figure(rows, Unit::Count))}</td>
-                <td class="number muted">{last.and_then(|last| range_words(last.low, last.high, Unit::Count)).unwrap_or("–".to_owned())}</td>
+                <td class="number muted">{last.and_then(|last| words::Figures::new(last.value, last.low, last.high, Unit::Count).range()).unwrap_or("–".to_owned())}</td>
                 <td class="number muted">{stream.watch.columns().map_or("–".to_owned(), |columns| columns.len().to_string())}</td>
                 <td class="picture">{charts::draw(volume, Size::Small, visit.zone(), None)}</td>
                 <td class="tight">{archive_button(visit, connection, Some(&stream.name), stream.archived)}</td>

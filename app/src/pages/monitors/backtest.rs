@@ -4,10 +4,13 @@ use leptos::prelude::*;
 use tidemark_core::words;
 use tidemark_service::{
     BacktestChart, Chart, Error,
-    store::{MonitorKind, StandingFilter},
+    store::{MonitorKind, Override, StandingFilter},
 };
 
-use super::{built_in::Subject, built_in_form::inherited_sensitivity};
+use super::{
+    built_in::Subject,
+    built_in_form::{inherited_destinations, inherited_sensitivity},
+};
 use crate::{
     charts::{self, Size},
     islands::{LivePreview, Preview},
@@ -49,19 +52,27 @@ pub fn refused(error: &Error) -> Preview {
     finished(banner(Tone::Warn, Icon::Alert, error.field().map_or(error.to_string(), |(_, cause)| cause.to_owned())))
 }
 
-pub fn outcome(visit: &Visit, BacktestChart { chart, anomalies, messages }: &BacktestChart) -> AnyView {
+pub fn outcome(
+    visit: &Visit,
+    BacktestChart { chart, anomalies, messages }: &BacktestChart,
+    tells_anyone: bool,
+) -> AnyView {
     let sentence = anomalies.map(|anomalies| {
-        let sentence = match anomalies {
-            0 => "With these settings it would not have alerted.".to_owned(),
-            _ => format!(
-                "With these settings it would have opened {} and sent {}.",
-                if anomalies == 1 { "1 anomaly".to_owned() } else { format!("{anomalies} anomalies") },
-                words::count(*messages as f64, "message"),
-            ),
-        };
-        view! { <p class="outcome" data-testid="backtest-outcome" role="status">{sentence}</p> }
+        let opened = if anomalies == 1 { "1 anomaly".to_owned() } else { format!("{anomalies} anomalies") };
+        let sent = words::count(*messages as f64, "message");
+        conclusion(match (anomalies, tells_anyone) {
+            (0, _) => "With these settings it would not have alerted.".to_owned(),
+            (_, true) => format!("With these settings it would have opened {opened} and sent {sent}."),
+            (_, false) => {
+                format!("With these settings it would have opened {opened} and told nobody, as it has no destination.")
+            }
+        })
     });
     (sentence, charts::draw(chart, Size::Large, visit.zone(), None)).into_any()
+}
+
+fn conclusion(sentence: String) -> AnyView {
+    view! { <p class="outcome" data-testid="backtest-outcome" role="status">{sentence}</p> }.into_any()
 }
 
 pub async fn built_in(visit: &Visit, subject: &Subject, form: &Fields) -> Preview {
@@ -90,24 +101,43 @@ async fn draw_built_in(visit: &Visit, subject: &Subject, form: &Fields) -> Resul
         let advice = view! { <p>"Once a connection reports what this monitor needs, its history is drawn here."</p> };
         return Ok(finished(empty(Icon::Clock, "No history yet", advice)));
     };
-    let mut streams = Vec::new();
+    let (mut streams, mut streams_off) = (Vec::new(), Vec::new());
     if subject.built_in.per_stream {
-        let all = service.streams(access, connection, 0..0).await?.into_iter();
-        streams.extend(all.filter(|each| !each.stream.archived).map(|each| each.stream.name));
+        for each in service.streams(access, connection, 0..0).await?.into_iter().filter(|each| !each.stream.archived) {
+            streams_off.extend(each.switched_off.contains(&subject.built_in.kind).then(|| each.stream.name.clone()));
+            streams.push(each.stream.name);
+        }
     }
     let stream = chosen(&streams, form.get("sample_stream"));
-    let sensitivity = form.optional("sensitivity")?.unwrap_or(inherited_sensitivity(visit, subject));
-    let backtest =
-        service.backtest_built_in(access, &subject.status.monitor.slug, (connection, stream), sensitivity).await?;
+
+    // The form is the connection's own on its page. Elsewhere its stored overrides come before the form.
+    let slug = &subject.status.monitor.slug;
+    let own = match subject.connection {
+        Some(_) => Override::default(),
+        None => service.monitor_on(access, slug, connection).await?.map(|own| own.overridden).unwrap_or_default(),
+    };
+    let enabled = own.enabled.or(form.optional("enabled")?).unwrap_or(subject.status.monitor.enabled);
+    let sensitivity =
+        own.sensitivity.or(form.optional("sensitivity")?).unwrap_or(inherited_sensitivity(visit, subject));
+    let tells_anyone = match &own.destinations {
+        Some(own) => subject.responses.reach_anyone(own),
+        None => subject.responses.would_tell(form, inherited_destinations(visit, subject)),
+    };
+    let backtest = service.backtest_built_in(access, slug, (connection, stream), sensitivity).await?;
+    let off = stream.filter(|name| streams_off.iter().any(|off| off == name)).or((!enabled).then_some(connection));
+    let overridden = own.sensitivity.filter(|_| off.is_none()).map(|own| {
+        view! { <p class="hint">{format!("{connection} overrides the sensitivity, so it is drawn at {own}.")}</p> }
+    });
 
     let picker = |name: &'static str, label: &'static str, choices: &[String], current: &str| {
         let option =
             |each: &String| view! { <option value=each.clone() selected=each == current>{each.clone()}</option> };
         view! { <label class="inline">{label} <select name=name form=FORM>{choices.iter().map(option).collect_view()}</select></label> }
     };
-    let drawing = match backtest.chart {
-        Chart::Nothing => view! { <p class="muted">"No report has included this figure here."</p> }.into_any(),
-        _ => outcome(visit, &backtest),
+    let drawing = match (&backtest.chart, off) {
+        (_, Some(name)) => conclusion(format!("It is switched off for {name}, so it would not have alerted.")),
+        (Chart::Nothing, _) => view! { <p class="muted">"No report has included this figure here."</p> }.into_any(),
+        _ => outcome(visit, &backtest, tells_anyone),
     };
     let content = view! {
         <div class="row">
@@ -115,6 +145,7 @@ async fn draw_built_in(visit: &Visit, subject: &Subject, form: &Fields) -> Resul
             {stream.map(|stream| picker("sample_stream", "Stream", &streams, stream))}
         </div>
         {drawing}
+        {overridden}
     };
     Ok(finished(content.into_any()))
 }

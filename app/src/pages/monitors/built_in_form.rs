@@ -2,7 +2,10 @@
 
 use leptos::prelude::*;
 use tidemark_core::Sensitivity;
-use tidemark_service::{Change, Error, MonitorPatch, OverrideSettings, store::Right};
+use tidemark_service::{
+    Change, Error, MonitorPatch, OverrideSettings,
+    store::{DestinationId, Right},
+};
 
 use super::{
     backtest::FORM,
@@ -31,6 +34,11 @@ pub fn inherited_sensitivity(visit: &Visit, subject: &Subject) -> Sensitivity {
     monitors_own.unwrap_or(visit.access().environment().sensitivity)
 }
 
+pub fn inherited_destinations<'a>(visit: &'a Visit, subject: &'a Subject) -> &'a [DestinationId] {
+    let monitors_own = subject.status.monitor.destinations.as_ref().filter(|_| subject.connection.is_some());
+    monitors_own.unwrap_or(&visit.access().environment().destinations)
+}
+
 pub fn sensitivity_choices(inherited: Sensitivity) -> impl Iterator<Item = Choice> {
     let levels = Sensitivity::ALL.iter().map(|level| choice(level, capitalized(level)));
     std::iter::once(choice("", format!("Inherit ({inherited})"))).chain(levels)
@@ -44,8 +52,7 @@ pub fn view(visit: &Visit, subject: &Subject, form: &Fields) -> AnyView {
         connection.as_ref().map(|_| choice("", if status.monitor.enabled { "Inherit (on)" } else { "Inherit (off)" }));
     let switch = inherit.into_iter().chain([choice(true, "On"), choice(false, "Off")]);
     let sensitivities = sensitivity_choices(inherited_sensitivity(visit, subject));
-    let monitors_own = status.monitor.destinations.as_ref().filter(|_| connection.is_some());
-    let inherited = monitors_own.unwrap_or(&visit.access().environment().destinations);
+    let inherited = inherited_destinations(visit, subject);
     let then_start = match connection {
         None => subject.responses.then_start(visit, form, Some(&status.monitor)),
         Some(_) => {

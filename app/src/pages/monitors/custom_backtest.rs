@@ -10,6 +10,7 @@ use tidemark_service::{Chart, CustomBacktest, Drawn, Edit, Error, HistorySource,
 use super::{
     backtest::{FORM, finished, outcome},
     custom_fields,
+    response::Responses,
 };
 use crate::{
     islands::Preview,
@@ -37,8 +38,12 @@ async fn try_to_draw(visit: &Visit, form: &Fields) -> Result<Preview, Error> {
         Some(slug) => service.kind_of_edit(access, slug, &spec).await? == Edit::NewBaseline,
         None => false,
     };
+    let tells_anyone = Responses::load(visit).await?.would_tell(form, &access.environment().destinations);
     let pending = matches!(backtest, CustomBacktest::Replaying { .. });
-    let content = (new_baseline.then(|| banner(Tone::Warn, Icon::Alert, Edit::NEW_BASELINE)), shown(visit, backtest));
+    let content = (
+        new_baseline.then(|| banner(Tone::Warn, Icon::Alert, Edit::NEW_BASELINE)),
+        shown(visit, backtest, tells_anyone),
+    );
     Ok(Preview { pending, ..finished(content.into_any()) })
 }
 
@@ -90,7 +95,7 @@ fn origin(visit: &Visit, source: HistorySource) -> AnyView {
         .into_any()
 }
 
-fn shown(visit: &Visit, backtest: CustomBacktest) -> AnyView {
+fn shown(visit: &Visit, backtest: CustomBacktest, tells_anyone: bool) -> AnyView {
     match backtest {
         CustomBacktest::Drawn(drawn) if has_no_value(&drawn) => empty(
             Icon::Dashed,
@@ -98,7 +103,7 @@ fn shown(visit: &Visit, backtest: CustomBacktest) -> AnyView {
             view! { <p>"At every past check time there was no row, or NULL."</p> {right_now(&drawn)} },
         ),
         CustomBacktest::Drawn(drawn) => {
-            (outcome(visit, &drawn.chart), right_now(&drawn), origin(visit, drawn.source)).into_any()
+            (outcome(visit, &drawn.chart, tells_anyone), right_now(&drawn), origin(visit, drawn.source)).into_any()
         }
         CustomBacktest::Replaying { done, total } => {
             let progress = format!("{} of {} past checks", words::number(done as f64), words::number(total as f64));

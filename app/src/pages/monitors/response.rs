@@ -57,6 +57,14 @@ impl Responses {
         self.destinations.iter().any(|each| ids.contains(&each.id))
     }
 
+    /// Whether the form, as it is filled in, names anyone.
+    pub fn would_tell(&self, form: &Fields, inherited: &[DestinationId]) -> bool {
+        match form.get("tell") {
+            OWN => !ticked(form).is_empty() || form.given("add_kind").is_some(),
+            _ => self.reach_anyone(inherited),
+        }
+    }
+
     /// Marks a monitor whose alerts would reach nobody, or start nothing.
     pub fn gaps(&self, visit: &Visit, MonitorStatus { monitor, own_destinations, .. }: &MonitorStatus) -> AnyView {
         let told = monitor.destinations.as_ref().unwrap_or(&visit.access().environment().destinations);

@@ -1,5 +1,7 @@
 //! What the monitors found.
 
+mod judging;
+mod rejudge;
 mod review;
 mod undo;
 

@@ -1,9 +1,13 @@
 //! Takes a review back, so that later checks go as if it had never been.
 
-use tidemark_store::{Anomaly, EventKind, MonitorKind, Notice, Outcome, Resolution, Status, StoredSeries};
+use tidemark_store::{Anomaly, EventKind, MonitorKind, Notice, Resolution, Status, StoredSeries};
 
-use super::Review;
-use crate::{Error, Result, ingest::restate_failures, ledger::Ledger};
+use super::{Review, judging::Judging};
+use crate::{
+    Error, Result,
+    ingest::restate_failures,
+    ledger::{Ledger, was_found_healthy},
+};
 
 pub async fn undo(ledger: &mut Ledger, mut anomaly: Anomaly, actor: &str) -> Result<()> {
     let Some(undone) = Review::last_of(&anomaly) else { return Ok(()) };
@@ -20,34 +24,44 @@ pub async fn undo(ledger: &mut Ledger, mut anomaly: Anomaly, actor: &str) -> Res
     if undone == Review::Dismiss && anomaly.ending.is_some() {
         // It had ended before it was dismissed.
         anomaly.status = Status::Resolved;
-        return Ok(ledger.db.save_anomaly(&anomaly).await?);
+    } else {
+        anomaly.status = if anomaly.acknowledged_by.is_some() { Status::Acknowledged } else { Status::Open };
+        (anomaly.ending, anomaly.ended_at) = (None, None);
     }
     let mut series = ledger.db.series(anomaly.series_id).await?.ok_or_else(|| Error::missing("such series"))?;
-    if !is_watched(ledger, &series).await? {
-        return ledger.resolve(&mut anomaly, Resolution::SwitchedOff, ledger.now, None).await;
+    let watched = is_watched(ledger, &series).await?;
+    let goes_on = match Judging::of(ledger, &anomaly, &series).await? {
+        Some(judging) => judging.redo(ledger, &mut anomaly, &mut series, watched).await?,
+        None => watched && anomaly.status.is_unresolved() && resume(ledger, &anomaly, &mut series).await?,
+    };
+    if anomaly.status.is_unresolved() && !goes_on {
+        // Its destinations have heard of its end already.
+        anomaly.status = Status::Resolved;
+        let why = if watched { Resolution::Overtaken } else { Resolution::SwitchedOff };
+        ledger.resolve(&mut anomaly, why, ledger.now, None).await?;
+    } else {
+        // The last that its destinations heard is that it was over.
+        anomaly.notice = if goes_on { anomaly.notice.min(Notice::Due) } else { anomaly.notice };
+        ledger.db.save_anomaly(&anomaly).await?;
     }
-    if !anomaly.lasting {
-        return reopen(ledger, &mut anomaly).await;
+    if goes_on {
+        catch_up(ledger, &mut series).await?;
     }
-    let has_successor =
-        ledger.db.anomalies_of_series(series.id, anomaly.at).await?.iter().any(|other| other.id > anomaly.id);
-    let healthy_since = undone == Review::Dismiss && series.outcome == Outcome::Ok;
-    if has_successor || healthy_since {
-        return ledger.resolve(&mut anomaly, Resolution::Overtaken, ledger.now, None).await;
-    }
-    series.anomaly_id = Some(anomaly.id);
-    series.state.reopen(anomaly.at, anomaly.value.unwrap_or(1.0));
-    reopen(ledger, &mut anomaly).await?;
-    catch_up(ledger, &mut series).await?;
     Ok(ledger.db.save_series(&[series]).await?)
 }
 
-async fn reopen(ledger: &mut Ledger, anomaly: &mut Anomaly) -> Result<()> {
-    anomaly.status = if anomaly.acknowledged_by.is_some() { Status::Acknowledged } else { Status::Open };
-    (anomaly.ending, anomaly.ended_at) = (None, None);
-    // The last that its destinations heard is that it was over.
-    anomaly.notice = anomaly.notice.min(Notice::Due);
-    Ok(ledger.db.save_anomaly(anomaly).await?)
+/// For an anomaly without points. Gives it its series back, unless a later check has ended its fault.
+async fn resume(ledger: &mut Ledger, anomaly: &Anomaly, series: &mut StoredSeries) -> Result<bool> {
+    if !anomaly.lasting {
+        return Ok(true);
+    }
+    let since = ledger.db.anomalies_of_series(series.id, anomaly.at).await?;
+    if was_found_healthy(series) || series.anomaly_id.is_some() || since.iter().any(|other| other.id > anomaly.id) {
+        return Ok(false);
+    }
+    series.anomaly_id = Some(anomaly.id);
+    series.state.reopen(anomaly.at, anomaly.value.unwrap_or(1.0));
+    Ok(true)
 }
 
 /// Freshness and Failures went on while the anomaly was closed, so its figures are behind.

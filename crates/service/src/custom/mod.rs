@@ -25,6 +25,7 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 pub(crate) use consequences::new_baselines;
 pub use editing::Edit;
 pub(crate) use editing::{follow_query, follow_zone, free_slug, moves_range, redefine, resume};
+pub(crate) use headline::headline;
 use jiff::Timestamp;
 pub use overview::{CustomOverview, CustomSummary, PastCheck};
 pub use recheck::CheckedAgain;

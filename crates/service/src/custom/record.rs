@@ -1,7 +1,7 @@
 //! Records what a check found, and schedules the next.
 
 use jiff::{SignedDuration, Timestamp};
-use tidemark_core::{Point, Verdict, custom::Window};
+use tidemark_core::{Mark, Point, Verdict, custom::Window};
 use tidemark_store::{AnomalyId, Miss, NewPoint, Outcome, StoredSeries};
 use tidemark_warehouse as warehouse;
 
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     Error, Result,
     credits::{self, Fare},
-    ledger::{Ledger, Measured, Occasion},
+    ledger::{ACCEPTED, Ledger, Measured, Occasion},
 };
 
 const WHILE_BUSY: SignedDuration = SignedDuration::from_secs(3);
@@ -112,7 +112,9 @@ impl Ledger {
             Some(((anomaly, reviewed), step)) if step.point.verdict == Verdict::Alerting => {
                 let point = Point { mark: reviewed.mark, memo: reviewed.memo, ..step.point };
                 self.db.add_points(&[NewPoint { series: stored.id, sync: None, anomaly, point }]).await?;
-                (stored.outcome, stored.reason) = (Outcome::Alerting, None);
+                let is_accepted = reviewed.mark == Some(Mark::NewNormal);
+                stored.outcome = if is_accepted { Outcome::Ok } else { Outcome::Alerting };
+                stored.reason = is_accepted.then(|| ACCEPTED.to_owned());
             }
             _ => {
                 // A window measured again is found healthy now, and not at its own time.

@@ -82,7 +82,7 @@ async fn judge_readings(
 ) -> Result<()> {
     let Measure { kind, judge, stream, as_loaded, readings } = measure;
     let enabled = watched.built_ins.settings(*kind, watched.connection.id).enabled && as_loaded.enabled;
-    let subject = stream.filter(|name| *name != ALL_STREAMS).unwrap_or(&watched.connection.name).to_owned();
+    let connection = watched.connection.name.clone();
     let newest = watched.connection.judged_until.unwrap_or(ledger.now);
     let archived = watched.connection.archived || stream.is_some_and(|name| watched.streams[name].archived);
     let stored = watched.series(ledger, *kind, as_loaded.stream_id).await?;
@@ -103,7 +103,9 @@ async fn judge_readings(
             }
         } else if is_current && enabled {
             let measured = Measured { stored, series, judge };
-            ledger.measure(measured, occasion, (occasion.at, value), |point| headline(*kind, &subject, point)).await?;
+            ledger
+                .measure(measured, occasion, (occasion.at, value), |point| headline(*kind, &connection, *stream, point))
+                .await?;
         } else {
             let point = ledger.learn(Measured { stored, series, judge }, occasion, value).await?;
             has_learned = true;
@@ -139,7 +141,8 @@ fn repairs(kind: MonitorKind, value: f64) -> bool {
     }
 }
 
-fn headline(kind: MonitorKind, subject: &str, point: &Point) -> String {
+pub fn headline(kind: MonitorKind, connection: &str, stream: Option<&str>, point: &Point) -> String {
+    let subject = stream.filter(|name| *name != ALL_STREAMS).unwrap_or(connection);
     let is_empty_load = kind == MonitorKind::Volume && point.value == 0.0;
     let least = if is_empty_load { 1.0 } else { 0.0 };
     let [low, high] = [point.low, point.high].map(|bound| Some(bound.unwrap_or(0.0).max(least)));

@@ -17,7 +17,7 @@ use tidemark_core::report::SyncReport;
 use tidemark_store::{JobKind, MonitorKind, NamedAnomaly, Right};
 
 use self::{arrivals::Arrival, watched::Watched};
-pub(crate) use self::{failures::restate_failures, watched::add_connection};
+pub(crate) use self::{failures::restate_failures, measures::headline, watched::add_connection};
 use crate::{Access, Result, Service, freshness, ledger::Ledger, monitors::BuiltIns};
 
 /// Loaded and saved together, which spares most of the round trips to the database.

@@ -1,8 +1,8 @@
 //! What a built-in monitor would have done over the last 30 days, with settings that are not saved yet.
 
 use jiff::Timestamp;
-use tidemark_core::{Backtest, Judge, Lookback, Sensitivity, Verdict, backtest};
-use tidemark_store::{MonitorKind, Right};
+use tidemark_core::{Backtest, BacktestAnomaly, Judge, Lookback, Sensitivity, Verdict, backtest};
+use tidemark_store::{MonitorKind, Right, Way};
 
 use super::{BuiltIn, connection_named, monitor_by_slug};
 use crate::{
@@ -17,7 +17,7 @@ pub struct BacktestChart {
     pub chart: Chart,
     /// How many it would have opened, where settings make a difference.
     pub anomalies: Option<usize>,
-    /// One when each opens and one when it ends.
+    /// One when each opens, one for each new way that it alerts in, and one when it ends.
     pub messages: usize,
 }
 
@@ -26,7 +26,18 @@ impl BacktestChart {
     pub(crate) fn since(from: Timestamp, Backtest { mut checks, mut anomalies, .. }: Backtest, unit: Unit) -> Self {
         checks.retain(|check| check.at >= from);
         anomalies.retain(|anomaly| anomaly.last_at >= from);
-        let messages = anomalies.len() + anomalies.iter().filter(|anomaly| anomaly.ended.is_some()).count();
+        let messages_of = |anomaly: &BacktestAnomaly| {
+            let mut ways = Vec::new();
+            let own = &checks[checks.partition_point(|check| check.at < anomaly.first.at)..];
+            let own = own.iter().take_while(|check| check.at <= anomaly.last_at);
+            for check in std::iter::once(&anomaly.first).chain(own).filter(|check| check.verdict == Verdict::Alerting) {
+                if let Some(value) = check.value {
+                    Way::note(&mut ways, value, check.high);
+                }
+            }
+            ways.len().max(1) + usize::from(anomaly.ended.is_some())
+        };
+        let messages = anomalies.iter().map(messages_of).sum();
         Self { chart: Chart::Values(checks, unit), anomalies: Some(anomalies.len()), messages }
     }
 

@@ -20,3 +20,4 @@ mod states;
 mod submissions;
 mod syncs;
 mod team;
+mod undo;
