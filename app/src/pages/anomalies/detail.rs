@@ -73,8 +73,7 @@ fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
             {page_header(Some(("Anomalies", visit.path(Section::Anomalies.path()))), &anomaly.leading().headline, check_again)}
         </div>
         <div id="standing" class="flow" data-live>
-            {anomaly.later().map(|latest| view! { <p data-testid="latest">"Latest: " {latest.headline.clone()}</p> })}
-            {anomaly.recheck.clone().map(|Recheck { at, note, .. }| view! { <p data-testid="recheck">{note} " " <span class="muted">"Measured " {relative(visit, at)}</span></p> })}
+            {since_it_opened(visit, anomaly)}
             <div class="toolbar">{meta(visit, charted)} {actions::buttons(visit, charted)}</div>
             {missing_right(visit.lacks(Right::Review))}
             {mute_banner(visit, charted.mute)}
@@ -96,6 +95,18 @@ fn content(visit: &Visit, detail: &AnomalyDetail) -> AnyView {
     .into_any()
 }
 
+/// What later checks found, where that adds to the headline.
+fn since_it_opened(visit: &Visit, anomaly: &Anomaly) -> AnyView {
+    let is_open = anomaly.status.is_unresolved();
+    let latest = anomaly.later().filter(|latest| latest.headline != anomaly.headline).map(|latest| {
+        view! { <p data-testid="latest">{if is_open { "Latest: " } else { "Last alert: " }} {latest.headline.clone()}</p> }
+    });
+    let recheck = anomaly.recheck.clone().filter(|recheck| !is_open || recheck.repaired).map(|Recheck { at, note, .. }| {
+        view! { <p data-testid="recheck">{note} " " <span class="muted">"Measured " {relative(visit, at)}</span></p> }
+    });
+    (latest, recheck).into_any()
+}
+
 fn figures(visit: &Visit, found: &NamedAnomaly) -> AnyView {
     let (anomaly, unit) = (&found.anomaly, found.kind.unit());
     let lasted = anomaly.ended_at.unwrap_or(visit.now()).duration_since(anomaly.at).as_secs_f64();
@@ -103,13 +114,17 @@ fn figures(visit: &Visit, found: &NamedAnomaly) -> AnyView {
     let first = written(&anomaly.first());
     let latest = anomaly.latest.as_ref().map(written);
     let later_range = latest.as_ref().and_then(Figures::range).filter(|range| Some(range) != first.range().as_ref());
+    let [last_value, last_range, last_check] = match anomaly.status.is_unresolved() {
+        true => ["Latest value", "Latest expected", "Latest check"],
+        false => ["Last bad value", "Expected then", "Last alert"],
+    };
     let all = [
         (if latest.is_some() { "First value" } else { "Value" }, first.value.clone().map(IntoAny::into_any)),
         ("Expected", first.range().map(IntoAny::into_any)),
-        ("Latest value", latest.and_then(|latest| latest.value).map(IntoAny::into_any)),
-        ("Latest expected", later_range.map(IntoAny::into_any)),
+        (last_value, latest.and_then(|latest| latest.value).map(IntoAny::into_any)),
+        (last_range, later_range.map(IntoAny::into_any)),
         ("Began", Some(moment(visit, anomaly.at))),
-        ("Latest check", anomaly.latest.as_ref().map(|latest| moment(visit, latest.at))),
+        (last_check, anomaly.latest.as_ref().map(|latest| moment(visit, latest.at))),
         (
             "Lasted",
             (anomaly.lasting && lasted >= 60.0).then(|| words::duration((lasted / 60.0).round() * 60.0).into_any()),

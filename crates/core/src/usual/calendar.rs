@@ -1,6 +1,6 @@
 //! Finds the point at the same local time on each earlier day.
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
 
 use super::between::can_estimate;
 use super::{DAY, HOUR, WINDOW_DAYS};
@@ -16,7 +16,7 @@ pub(super) struct Days {
     same_time: [Option<usize>; WINDOW_DAYS],
     /// This local time on each of those days, in seconds.
     targets: [i64; WINDOW_DAYS],
-    /// Today's weekday, with Monday as 0.
+    /// The weekday that is measured, with Monday as 0.
     pub weekday: usize,
     /// Seconds since midnight on the local clock.
     pub time_of_day: i64,
@@ -28,7 +28,7 @@ impl Days {
     pub fn before(at: Timestamp, judge: &Judge, points: &[Point]) -> Self {
         let zone = &judge.zone;
         if judge.window == Window::LastDay {
-            return Self::by_date(at, zone, points);
+            return Self::by_date(at, judge, points);
         }
         let offset = |second: i64| i64::from(zone.to_offset(Timestamp::from_second(second).unwrap_or(at)).seconds());
         let now = at.as_second();
@@ -72,17 +72,18 @@ impl Days {
             let nearest = (next.saturating_sub(1)..points.len().min(next + 1)).filter_map(distance).min();
             *slot = nearest.map(|(_, index)| index);
         }
-        Self { same_time, targets, weekday: weekday(local.div_euclid(DAY)), time_of_day, gap }
+        Self { same_time, targets, weekday: weekday_of(judge, at), time_of_day, gap }
     }
 
     /// For whole days, which are alike whenever they were measured.
-    fn by_date(at: Timestamp, zone: &TimeZone, points: &[Point]) -> Self {
+    fn by_date(at: Timestamp, judge: &Judge, points: &[Point]) -> Self {
+        let zone = &judge.zone;
         let today = day_number(at, zone);
         let days: Vec<_> = points.iter().map(|point| day_number(point.at, zone)).collect();
         let same_time = std::array::from_fn(|earlier| days.binary_search(&(today - 1 - earlier as i64)).ok());
         let gaps = days.windows(2).rev().map(|pair| ((pair[1] - pair[0]) * DAY) as f64);
         let gap = median_of::<7>(gaps).map_or(DAY, |gap| gap as i64);
-        Self { same_time, targets: [0; WINDOW_DAYS], weekday: weekday(today), time_of_day: 0, gap }
+        Self { same_time, targets: [0; WINDOW_DAYS], weekday: weekday_of(judge, at), time_of_day: 0, gap }
     }
 
     pub fn has_several_a_day(&self) -> bool {
@@ -106,8 +107,10 @@ impl Days {
     }
 }
 
-/// Day 0, 1 January 1970, was a Thursday.
-fn weekday(day: i64) -> usize {
+/// Of the rows that a check at `at` measures, with Monday as 0.
+pub(super) fn weekday_of(judge: &Judge, at: Timestamp) -> usize {
+    let day = day_number(at, &judge.zone) - i64::from(judge.window == Window::LastDay);
+    // Day 0, 1 January 1970, was a Thursday.
     (day + 3).rem_euclid(7) as usize
 }
 

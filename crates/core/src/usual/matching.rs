@@ -1,6 +1,7 @@
 //! Which earlier points a point is compared with, and their median.
 
 use super::between::either_side;
+use super::calendar::weekday_of;
 use super::window::{RECENT_POINTS, Standing, Window};
 use super::{DAY, MIN_POINTS, seconds_between};
 use crate::median::{finite, median_of};
@@ -106,8 +107,10 @@ fn candidates(window: &Window) -> (Likeness, Vec<usize>) {
             return window.days.on(|weekday| weekday == today).collect();
         }
         // After a long pause the last points lie beyond the days that were searched.
-        let weekday = |point: &Point| window.judge.zone.to_datetime(point.at).weekday().to_monday_zero_offset();
-        (0..window.points.len()).rev().filter(|index| weekday(&window.points[*index]) as usize == today).collect()
+        (0..window.points.len())
+            .rev()
+            .filter(|index| weekday_of(window.judge, window.points[*index].at) == today)
+            .collect()
     };
     let same_kind_of_day = || window.days.on(|weekday| (weekday >= SATURDAY) == (today >= SATURDAY)).collect();
     let same_time_of_day = || window.days.all().collect();

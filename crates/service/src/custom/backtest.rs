@@ -30,7 +30,7 @@ pub enum HistorySource {
 
 #[derive(Debug, Clone)]
 pub struct Drawn {
-    /// Counts the anomaly that saving would open.
+    /// Includes the anomaly that saving would open.
     pub chart: BacktestChart,
     pub source: HistorySource,
     /// The check that saving makes, or why the warehouse gave none.
@@ -128,6 +128,9 @@ impl Service {
             && opens_anomaly
             && !is_counted
         {
+            let window = judge.window.checks_of(first.at, &judge.zone);
+            past.checks.retain(|check| !window.contains(&check.at));
+            past.checks.insert(past.checks.partition_point(|check| check.at <= first.at), first);
             past.anomalies.push(BacktestAnomaly { first, last_at: first.at, points: 1, ended: None });
         }
         let chart = BacktestChart::since(now - BACKTEST_SHOWN, past, Unit::Number);

@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
+use tidemark_core::Check;
 use tidemark_service::{Chart, CustomBacktest, EnvironmentSettings, WarehouseSettings};
 use tidemark_store::scratch::Backend;
 
@@ -89,7 +90,8 @@ async fn what_the_backtest_shows_is_what_the_saved_monitor_holds() {
 
         shop.add(&slug, &definition).await;
         let held = async || Vec::from_iter(shop.history(&slug).await.into_iter().map(|past| past.check));
-        assert!(held().await.ends_with(shown), "{definition} at {}", shop.clock.now());
+        let (before, is_past) = (held().await, |check: &&Check| **check != now && check.at >= shown[0].at);
+        assert!(before.iter().filter(is_past).eq(shown.iter().filter(is_past)), "{definition} at {}", shop.clock.now());
         shop.service.work().await.unwrap();
         assert!(held().await.contains(&now), "{definition} lacks {now:?}");
         assert_eq!(shop.anomalies(&slug).await.len(), usize::from(drawn.opens_anomaly), "{definition}");
