@@ -1,11 +1,12 @@
 use jiff::tz::TimeZone;
 use tidemark_core::Sensitivity;
-use tidemark_store::{Db, Environment, EnvironmentId, Membership, Monitor, Right};
+use tidemark_store::{Db, Environment, EnvironmentId, Membership, Right};
 
 use crate::{
-    Access, BUILT_INS, Error, Result, Service,
+    Access, Error, Result, Service,
     audit::{Changes, or_word},
     error::one_line,
+    monitors::seed_built_ins,
 };
 
 const NAME_TAKEN: &str = "There is an environment of this name already.";
@@ -72,9 +73,7 @@ impl EnvironmentSettings {
 async fn add_with_built_ins(db: &mut Db, environment: &Environment) -> Result<EnvironmentId> {
     let id = db.add_environment(environment).await.map_err(Error::taken("name", NAME_TAKEN))?;
     db.delete_former_name(&environment.name).await?;
-    for built_in in &BUILT_INS {
-        db.add_monitor(&Monitor::new(id, built_in.kind, built_in.kind.as_str(), built_in.name)).await?;
-    }
+    seed_built_ins(db, id).await?;
     Ok(id)
 }
 

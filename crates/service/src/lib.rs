@@ -105,6 +105,7 @@ impl Service {
             config: Arc::new(config),
         };
         service.ensure_first_environment().await?;
+        service.seed_all_environments().await?;
         Ok(service)
     }
 

@@ -4,7 +4,7 @@ use tidemark_core::{Sensitivity, named_enum, words::Unit};
 use crate::{ConnectionId, Db, DestinationIds, EnvironmentId, MonitorId, PipelineId, Result};
 
 named_enum! {
-    /// A built-in monitor's slug is its kind's name.
+    /// A built-in monitor's slug is its kind's name, unless a custom monitor had that first.
     pub enum MonitorKind {
         Volume = "volume",
         Freshness = "freshness",
@@ -82,7 +82,7 @@ impl Monitor {
 impl Db {
     /// The built-in ones come first.
     pub async fn monitors(&mut self, environment: EnvironmentId) -> Result<Vec<Monitor>> {
-        self.select("monitors", "WHERE environment_id = $1 ORDER BY id", params![environment]).await
+        self.select("monitors", "WHERE environment_id = $1 ORDER BY kind = 'custom', id", params![environment]).await
     }
 
     pub async fn built_in_monitors(&mut self, environment: EnvironmentId) -> Result<Vec<Monitor>> {

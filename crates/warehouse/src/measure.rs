@@ -1,7 +1,6 @@
 //! What a custom monitor measures, and the SQL for it.
 
 use jiff::tz::TimeZone;
-use serde::Serialize;
 use tidemark_core::custom::{AsOf, Window};
 
 use crate::guard::{self, timestamptz, uses_now, with_now};
@@ -9,8 +8,7 @@ use crate::guard::{self, timestamptz, uses_now, with_now};
 pub(crate) const NO_AGGREGATE: &str =
     "the expression must be an aggregate that gives one value for all rows, such as count(*) or sum(amount)";
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Measure {
     Query { sql: String, column: String },
     Table { table: String, expression: String, filter: Option<String>, time_column: Option<String>, window: Window },

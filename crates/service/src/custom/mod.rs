@@ -9,6 +9,7 @@ mod drill_down;
 mod editing;
 mod headline;
 mod history;
+mod measure_key;
 mod measurement;
 mod overview;
 mod recheck;
@@ -85,11 +86,11 @@ impl Resolved {
             place.insert(found.ok_or_else(|| Error::missing(format!("warehouse {warehouse}")))?);
         }
         let warehouse = known[&warehouse].clone();
-        Ok(Self { key: fingerprint(&(warehouse.id, &measure)), warehouse, measure })
+        Ok(Self { key: measure_key::measure_key(warehouse.id, &measure), warehouse, measure })
     }
 }
 
-/// Stored with each monitor, so what goes into it must keep its form: a new fingerprint starts a new baseline.
+/// Where one is stored, what goes into it must keep its form.
 pub(crate) fn fingerprint(of: &impl Serialize) -> String {
     let json = serde_json::to_vec(of).unwrap_or_default();
     BASE64_URL_SAFE_NO_PAD.encode(ring::digest::digest(&ring::digest::SHA256, &json))

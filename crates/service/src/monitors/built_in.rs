@@ -87,7 +87,7 @@ impl BuiltIn {
     }
 }
 
-/// An environment's six built-in monitors with their overrides.
+/// An environment's built-in monitors with their overrides.
 pub(crate) struct BuiltIns {
     environment: Environment,
     monitors: Vec<Monitor>,
@@ -97,7 +97,8 @@ pub(crate) struct BuiltIns {
 impl BuiltIns {
     pub async fn load(db: &mut Db, environment: &Environment) -> Result<Self> {
         let monitors = db.built_in_monitors(environment.id).await?;
-        if monitors.len() != BUILT_INS.len() {
+        // Each is seeded at start-up, so one is missing only if the environment has just been deleted.
+        if monitors.len() < BUILT_INS.len() {
             return Err(crate::Error::missing("such environment"));
         }
         let overrides = db.overrides(environment.id).await?;
@@ -110,7 +111,7 @@ impl BuiltIns {
     }
 
     pub fn monitor(&self, kind: MonitorKind) -> &Monitor {
-        self.monitors.iter().find(|monitor| monitor.kind == kind).expect("all six were loaded")
+        self.monitors.iter().find(|monitor| monitor.kind == kind).expect("each was loaded")
     }
 
     pub fn override_of(&self, monitor: MonitorId, connection: ConnectionId) -> Option<&Override> {

@@ -3,6 +3,7 @@
 mod backtest;
 mod built_in;
 mod mute;
+mod seed;
 mod settings;
 mod states;
 
@@ -10,6 +11,7 @@ pub use backtest::BacktestChart;
 pub(crate) use built_in::BuiltIns;
 pub use built_in::{BUILT_INS, BuiltIn};
 pub use mute::{Mute, MuteOutcome, MuteSpan, MuteTarget};
+pub(crate) use seed::seed_built_ins;
 pub(crate) use settings::Effective;
 pub use settings::{MonitorPatch, OverrideSettings};
 pub use states::*;

@@ -15,6 +15,7 @@ mod people;
 mod pipelines;
 mod reviews;
 mod rights;
+mod seeding;
 mod settings;
 mod states;
 mod submissions;
