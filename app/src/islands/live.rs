@@ -33,13 +33,21 @@ pub enum Lost {
     Contact,
 }
 
+/// A pulse is sent as itself.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Answer {
+    Pulse(Pulse),
+    Lost(Lost),
+}
+
 #[server(prefix = "/ui", endpoint = "pulse")]
-async fn read_pulse(environment: String) -> Result<Result<Pulse, Lost>, ServerFnError> {
+async fn read_pulse(environment: String) -> Result<Answer, ServerFnError> {
     let lost = |error: tidemark_service::Error| if error.status() < 500 { Lost::Role } else { Lost::Contact };
     Ok(match crate::web::Visit::try_of_server_function(&environment).await {
-        Ok(Some(visit)) => visit.pulse().await.map_err(lost),
-        Ok(None) => Err(Lost::Login),
-        Err(error) => Err(lost(error)),
+        Ok(Some(visit)) => visit.pulse().await.map_or_else(|error| Answer::Lost(lost(error)), Answer::Pulse),
+        Ok(None) => Answer::Lost(Lost::Login),
+        Err(error) => Answer::Lost(lost(error)),
     })
 }
 
@@ -108,7 +116,11 @@ impl Live {
     }
 
     async fn count(self) -> Option<Pulse> {
-        let pulse = read_pulse(self.environment.get_value()).await.unwrap_or(Err(Lost::Contact));
+        let pulse = match read_pulse(self.environment.get_value()).await {
+            Ok(Answer::Pulse(pulse)) => Ok(pulse),
+            Ok(Answer::Lost(lost)) => Err(lost),
+            Err(_) => Err(Lost::Contact),
+        };
         show_lost(pulse.err());
         pulse.ok().inspect(|pulse| self.open.set(pulse.open))
     }

@@ -1,14 +1,17 @@
 //! The rules with a threshold: a fixed number, or a percentage of earlier values.
 
+use std::borrow::Cow;
+
 use jiff::{SignedDuration, Timestamp};
 
-use crate::custom::{Window, day_number};
+use crate::custom::{Window, day_number, days_earlier};
 use crate::median::finite;
 use crate::state::Open;
 use crate::{Basis, Direction, Ending, Explanation, Judge, Point, Rule, RuleName, Verdict, WorkingStep, words};
 
 const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
 const WEEK_TOLERANCE: SignedDuration = SignedDuration::from_hours(24);
+const TIME_OF_DAY_TOLERANCE: SignedDuration = SignedDuration::from_hours(1);
 /// Decimal inputs and their mean are off by a few units in the last place; a real excess is far larger.
 const ROUNDING: f64 = 64.0 * f64::EPSILON;
 
@@ -22,7 +25,7 @@ pub(crate) fn judge(judge: &Judge, earlier: &[Point], at: Timestamp, value: f64)
         RuleName::None => return point(false),
         _ => {}
     }
-    let Some(baseline) = mean(compared(judge, earlier, at)) else { return Point::bare(at, value, Verdict::Learning) };
+    let Some(baseline) = mean(&compared(judge, earlier, at)) else { return Point::bare(at, value, Verdict::Learning) };
     let allowed = allowed_change(rule, baseline);
     Point {
         low: matches!(rule.direction(), Direction::Both | Direction::Drops).then(|| finite(baseline - allowed)),
@@ -44,7 +47,7 @@ pub(crate) fn ending(judge: &Judge, earlier: &[Point], open: &Open, point: &Poin
         return Ending::ThresholdMoved;
     }
     let still_alerts = |baseline| exceeds(rule, point.value, baseline);
-    let moved = match (rule.name(), compared(judge, earlier, point.at)) {
+    let moved = match (rule.name(), &*compared(judge, earlier, point.at)) {
         (RuleName::Above | RuleName::Below | RuleName::None, _) => false,
         // Each weekday has a baseline of its own, so the one from before is that of the compared point.
         (RuleName::WeekOverWeek, [compared]) if compared.verdict == Verdict::Alerting => {
@@ -64,10 +67,36 @@ pub(crate) fn ending(judge: &Judge, earlier: &[Point], open: &Open, point: &Poin
 }
 
 /// The points whose mean is the baseline.
-pub(crate) fn compared<'a>(judge: &Judge, earlier: &'a [Point], at: Timestamp) -> &'a [Point] {
-    if judge.rule.name() != RuleName::WeekOverWeek {
-        return &earlier[earlier.len().saturating_sub(judge.rule.name().previous_checks())..];
+pub(crate) fn compared<'a>(judge: &Judge, earlier: &'a [Point], at: Timestamp) -> Cow<'a, [Point]> {
+    match (judge.rule.name(), judge.window) {
+        (RuleName::WeekOverWeek, _) => a_week_earlier(judge, earlier, at).into(),
+        (name, Window::Today) => at_this_time_of_day(judge, earlier, at, name.previous_checks()).into(),
+        (name, _) => earlier[earlier.len().saturating_sub(name.previous_checks())..].into(),
     }
+}
+
+/// One point from each of the last `count` days, oldest first. The day before those stands in for one that has none.
+fn at_this_time_of_day(judge: &Judge, earlier: &[Point], at: Timestamp, count: usize) -> Vec<Point> {
+    let on_day = |days: usize| {
+        let target = days_earlier(at, days as i64, &judge.zone);
+        let distance = |point: &&Point| point.at.duration_since(target).abs();
+        let is_alike = |point: &&Point| {
+            distance(point) <= TIME_OF_DAY_TOLERANCE
+                && day_number(point.at, &judge.zone) == day_number(target, &judge.zone)
+        };
+        let next = earlier.partition_point(|point| point.at < target);
+        earlier[next.saturating_sub(1)..earlier.len().min(next + 1)]
+            .iter()
+            .filter(is_alike)
+            .min_by_key(distance)
+            .copied()
+    };
+    let mut points: Vec<_> = (1..=count + 1).filter_map(on_day).take(count).collect();
+    points.reverse();
+    points
+}
+
+fn a_week_earlier<'a>(judge: &Judge, earlier: &'a [Point], at: Timestamp) -> &'a [Point] {
     if judge.window == Window::LastDay {
         let day = day_number(at, &judge.zone) - 7;
         let next = earlier.partition_point(|point| day_number(point.at, &judge.zone) < day);
@@ -122,7 +151,7 @@ pub(crate) fn explain(judge: &Judge, earlier: &[Point], at: Timestamp, value: f6
         several @ 2.. => format!("the mean of the last {several} values"),
         1 if rule.name() != RuleName::WeekOverWeek => "the previous value".to_owned(),
         _ => rule.name().compared_with().to_owned(),
-    };
+    } + judge.time_of_day_note();
     let Some(baseline) = point.baseline.map(|baseline| words::significant(baseline, 7)) else {
         let summary = format!("The value is {shown}, and there is nothing to compare it with yet. {alerts_when}");
         return Explanation { summary, ..Explanation::default() };

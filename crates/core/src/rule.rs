@@ -235,6 +235,11 @@ impl Judge {
         Self { rule, sensitivity, zone, window: Window::Everything }
     }
 
+    /// Follows "the last run" and the like, which for today so far are those of earlier days.
+    pub fn time_of_day_note(&self) -> &'static str {
+        if self.window == Window::Today && self.rule.name.previous_checks() > 0 { " at this time of day" } else { "" }
+    }
+
     pub fn lookback(&self) -> Lookback {
         let (days, at_least) = match self.rule.name {
             RuleName::Above | RuleName::Below | RuleName::None => (0, 0),
@@ -249,6 +254,7 @@ impl Judge {
         // A whole day's point may be at any time of its day, and the one that a check replaces doesn't count.
         let (days, at_least) = match self.window {
             Window::LastDay => (days.max(at_least as i64) + 2, at_least + 1),
+            Window::Today if self.rule.name.previous_checks() > 0 => (at_least as i64 + 2, 0),
             _ => (days, at_least),
         };
         Lookback { span: SignedDuration::from_hours(days * 24), at_least }

@@ -1,16 +1,18 @@
 //! The windows that a custom monitor measures: those it owes, those like one off its schedule, and those of a replay.
 
-use std::ops::RangeInclusive;
+use std::{iter::successors, ops::RangeInclusive};
 
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
-use crate::custom::{AsOf, Cadence, Window, day_number, days_earlier, on_the_clock};
+use crate::custom::{AsOf, Cadence, Window, day_number, days_earlier, on_the_clock, start_of_day};
 use crate::{RuleName, usual, words};
 
 const HOUR: i64 = 3_600;
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// How far back missed windows are made up for.
 pub const CATCH_UP: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// A connection's usual gap is the median of so many, which a few extra syncs by hand don't move.
+pub const GAPS: usize = 15;
 /// A day of checks every 5 minutes.
 const MOST_OWED: usize = 288;
 /// Enough for every hour of a backtest's 58 days.
@@ -28,6 +30,8 @@ pub struct Schedule {
     pub zone: TimeZone,
     /// The slots of [`Cadence::AfterSync`], oldest first.
     syncs: Vec<Timestamp>,
+    /// After a late sync, the window reaches back to the one before, and is longer than the others.
+    pub sees_every_row: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -46,17 +50,24 @@ impl ReplayTimes {
 }
 
 impl Schedule {
-    /// Only [`Cadence::AfterSync`] reads `syncs`, in any order. They must begin two before the earliest time asked about.
+    /// Only [`Cadence::AfterSync`] reads `syncs`, in any order. They begin [`GAPS`] + 1 before any time asked about.
     pub fn new(cadence: Cadence, window: Window, zone: TimeZone, mut syncs: Vec<Timestamp>) -> Self {
         syncs.sort_unstable();
         syncs.dedup();
-        Self { cadence, window, zone, syncs }
+        Self { cadence, window, zone, syncs, sees_every_row: false }
     }
 
     /// A check at `at`, which looks back one whole period whether or not that is one of the schedule's slots.
     pub fn as_of(&self, at: Timestamp) -> AsOf {
-        let previous = self.slot_before(at).filter(|_| self.last_slot(at) == Some(at));
-        AsOf { now: at, previous: previous.unwrap_or_else(|| at.checked_sub(self.period(at)).unwrap_or(at)) }
+        let period = self.period(at);
+        // Windows meet end to end, unless a sync out of turn would make one unlike the others.
+        let is_in_turn = |previous: &Timestamp| {
+            let gap = at.duration_since(*previous);
+            self.cadence != Cadence::AfterSync
+                || gap >= period - period / 10 && (gap <= period + period / 10 || self.sees_every_row)
+        };
+        let previous = self.slot_before(at).filter(|_| self.last_slot(at) == Some(at)).filter(is_in_turn);
+        AsOf { now: at, previous: previous.unwrap_or_else(|| at.checked_sub(period).unwrap_or(at)) }
     }
 
     /// The last slot at or before `at`.
@@ -68,27 +79,39 @@ impl Schedule {
     pub fn next_slot(&self, at: Timestamp) -> Option<Timestamp> {
         match self.cadence {
             Cadence::AfterSync => self.syncs.get(self.syncs.partition_point(|sync| *sync <= at)).copied(),
-            cadence => cadence.next_after(at, &self.zone),
+            cadence => successors(cadence.next_after(at, &self.zone), |slot| cadence.next_after(*slot, &self.zone))
+                .find(|slot| !self.is_empty_window(*slot)),
         }
     }
 
     fn slot_before(&self, at: Timestamp) -> Option<Timestamp> {
         match self.cadence {
             Cadence::AfterSync => self.syncs[..self.syncs.partition_point(|sync| *sync < at)].last().copied(),
-            cadence => cadence.last_before(at, &self.zone),
+            cadence => successors(cadence.last_before(at, &self.zone), |slot| cadence.last_before(*slot, &self.zone))
+                .find(|slot| !self.is_empty_window(*slot)),
         }
+    }
+
+    /// At midnight, today so far has no rows. Only a monitor that has other slots can leave that one out.
+    fn is_empty_window(&self, slot: Timestamp) -> bool {
+        self.window == Window::Today
+            && matches!(self.cadence, Cadence::Every(_))
+            && start_of_day(slot, &self.zone) == slot
     }
 
     /// Newest first.
     fn slots_until(&self, at: Timestamp) -> impl Iterator<Item = Timestamp> {
-        std::iter::successors(self.last_slot(at), |slot| self.slot_before(*slot))
+        successors(self.last_slot(at), |slot| self.slot_before(*slot))
     }
 
-    /// After syncs it is the gap between the last two, or between the first two.
+    /// After syncs it is their usual gap.
     fn period(&self, at: Timestamp) -> SignedDuration {
         self.cadence.period().unwrap_or_else(|| {
             let count = self.syncs.partition_point(|sync| *sync <= at).max(2);
-            self.syncs.get(count - 2..count).map_or(DAY, |pair| pair[1].duration_since(pair[0]))
+            let recent = self.syncs.get(count.saturating_sub(GAPS + 1)..count).unwrap_or_default();
+            let mut gaps: Vec<_> = recent.windows(2).map(|pair| pair[1].duration_since(pair[0])).collect();
+            gaps.sort_unstable();
+            gaps.get(gaps.len() / 2).copied().unwrap_or(DAY)
         })
     }
 
@@ -155,7 +178,7 @@ impl Schedule {
 
     /// The checks from `from` to `until`, both included. A whole day is measured once.
     ///
-    /// Too many are thinned, except for a rule that compares a check with those just before it: that gets the newest.
+    /// Too many are thinned, except for a percentage rule, which compares with particular checks: that gets the newest.
     pub fn replay(&self, rule: RuleName, from: Timestamp, until: Timestamp) -> ReplayTimes {
         let mut slots: Vec<_> = self.slots_until(until).take_while(|slot| *slot >= from).collect();
         if self.window == Window::LastDay {
@@ -163,7 +186,7 @@ impl Schedule {
         }
         slots.reverse();
         let all = slots.len();
-        let kept = if rule.previous_checks() == 0 {
+        let kept = if !rule.is_percentage() {
             thin(&mut slots, &self.zone).map(|kept| format!("was thinned to {kept}"))
         } else {
             keep_newest(&mut slots, MOST_REPLAYED_IN_A_ROW).then(|| "covers the newest checks".to_owned())

@@ -80,7 +80,10 @@ impl Series {
     fn step_without_data(&mut self, judge: &Judge, at: Timestamp) -> Step {
         let alerts = judge.rule.alerts_on_no_data() && !self.state.no_data_silenced;
         let verdict = if alerts { Verdict::Alerting } else { Verdict::NoData };
-        let change = self.follow(judge, at, verdict);
+        let change = match self.state.open {
+            Some(open) if open.only_no_data && !alerts => self.state.end(Ending::ThresholdMoved),
+            _ => self.follow(judge, at, verdict),
+        };
         if let (Change::Opened, Some(open)) = (change, &mut self.state.open) {
             open.only_no_data = true;
         }

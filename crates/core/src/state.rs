@@ -113,7 +113,7 @@ impl State {
         self.end(Ending::Repaired)
     }
 
-    fn end(&mut self, ending: Ending) -> Change {
+    pub(crate) fn end(&mut self, ending: Ending) -> Change {
         std::mem::take(self).open.map_or(Change::None, |_| Change::Ended(ending))
     }
 }

@@ -181,11 +181,11 @@ impl Anomaly {
 
     /// Takes in a further check, and says whether it alerts in a new way.
     pub fn update(&mut self, latest: Reading) -> bool {
-        if let (Some(first), []) = (self.value.filter(|_| self.rule.is_some()), &self.ways[..]) {
-            Way::note(&mut self.ways, first, self.high);
+        // No data, such as a sum over no rows, is as empty as 0.
+        if self.rule.is_some() && self.ways.is_empty() {
+            Way::note(&mut self.ways, self.value.unwrap_or(0.0), self.high);
         }
-        let value = latest.value.filter(|_| self.rule.is_some());
-        let is_new = value.is_some_and(|value| Way::note(&mut self.ways, value, latest.high));
+        let is_new = self.rule.is_some() && Way::note(&mut self.ways, latest.value.unwrap_or(0.0), latest.high);
         self.latest = Some(latest);
         is_new
     }

@@ -44,11 +44,16 @@ impl Db {
         self.execute(sql, params![series, times.start, times.end]).await
     }
 
-    /// When the connection's syncs succeeded, from two before `from` on. These are the slots of "after each sync".
-    pub async fn success_times(&mut self, connection: ConnectionId, from: Timestamp) -> Result<Vec<Timestamp>> {
+    /// When the connection's syncs succeeded, from `earlier` before `from` on: the slots of "after each sync".
+    pub async fn success_times(
+        &mut self,
+        connection: ConnectionId,
+        from: Timestamp,
+        earlier: usize,
+    ) -> Result<Vec<Timestamp>> {
         let succeeded = "SELECT finished_at FROM syncs WHERE connection_id = $1 AND status = 'succeeded'";
         let sql = format!(
-            "SELECT * FROM ({succeeded} AND finished_at < $2 ORDER BY finished_at DESC LIMIT 2) earlier
+            "SELECT * FROM ({succeeded} AND finished_at < $2 ORDER BY finished_at DESC LIMIT {earlier}) earlier
              UNION ALL {succeeded} AND finished_at >= $2"
         );
         self.all(&sql, params![connection, from]).await

@@ -3,7 +3,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tidemark_core::drill_down::DrillDown;
 use tidemark_service::{
-    AnomalyQuery, Error, RanNow, Review, Service,
+    AnomalyQuery, Error, Review, Service,
     store::{AnomalyId, NamedAnomaly, NoRun, Reading, Recheck, Resolution, Right, RunId, RunStatus, Status},
 };
 use utoipa::ToSchema;
@@ -180,7 +180,7 @@ async fn review(caller: Caller, body: Body) -> Answer<Json<Anomaly>> {
 async fn check(caller: Caller) -> Answer<Json<Anomaly>> {
     caller.access.require(Right::View)?;
     match caller.service.check_again(&caller.access, caller.id()?).await?.ran {
-        RanNow::Checked => one(caller).await,
+        ran if ran.is_checked() => one(caller).await,
         other => Err(Error::Conflict(other.to_string()).into()),
     }
 }

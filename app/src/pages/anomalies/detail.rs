@@ -7,7 +7,7 @@ use tidemark_core::{
     words::{self, Figures},
 };
 use tidemark_service::{
-    AnomalyDetail, Chart, CheckedAgain, RanNow, no_run_words,
+    AnomalyDetail, Chart, CheckedAgain, no_run_words,
     store::{
         Anomaly, AnomalyId, Event, EventKind, NamedAnomaly, Notice, Reading, Recheck, Right, RunStatus, StoredSync,
     },
@@ -44,11 +44,11 @@ pub async fn points(visit: Visit) -> PageResult {
 
 pub async fn check_again(visit: Visit, form: Fields) -> PageResult {
     let CheckedAgain { ran, anomaly } = visit.service().check_again(visit.access(), visit.id()?).await?;
-    let notice = match (&ran, anomaly.recheck) {
-        (RanNow::Checked, _) if anomaly.status.is_unresolved() => "Checked. The anomaly goes on.".to_owned(),
-        (RanNow::Checked, Some(recheck)) => format!("Checked. {}", recheck.note),
-        (RanNow::Checked, None) => "Checked. The anomaly has ended.".to_owned(),
-        _ => ran.to_string(),
+    let notice = match (ran.is_checked(), anomaly.recheck) {
+        (true, _) if anomaly.status.is_unresolved() => "Checked. The anomaly goes on.".to_owned(),
+        (true, Some(recheck)) => format!("Checked. {}", recheck.note),
+        (true, None) => "Checked. The anomaly has ended.".to_owned(),
+        (false, _) => ran.to_string(),
     };
     visit.back(&form, &notice)
 }

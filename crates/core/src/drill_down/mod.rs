@@ -100,7 +100,7 @@ pub fn compared_at(judge: &Judge, history: &[Point], at: Timestamp) -> Timestamp
         usual::matching_time(judge, points, at)
     } else if name.is_percentage() {
         let compared = comparison::compared(judge, points, at);
-        let mean = comparison::mean(compared).unwrap_or_default();
+        let mean = comparison::mean(&compared).unwrap_or_default();
         let distance = |point: &Point| (point.value - mean).abs();
         compared.iter().rev().min_by(|one, other| distance(one).total_cmp(&distance(other))).map(|point| point.at)
     } else {

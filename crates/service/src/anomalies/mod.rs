@@ -59,7 +59,7 @@ pub fn resolution_words(resolution: Resolution) -> &'static str {
         Resolution::NewNormal => "accepted as the new normal",
         Resolution::Acknowledged => "the change was acknowledged",
         Resolution::SwitchedOff => "no longer watched",
-        Resolution::Redefined => "the monitor now measures something else",
+        Resolution::Redefined => "the monitor has a new measure or rule",
         Resolution::Overtaken => "later checks have taken over",
         Resolution::ReviewUndone => "it was unusual only by a review that has been undone",
     }
@@ -215,6 +215,9 @@ fn inert_in_spreadsheets(cell: &str) -> String {
 pub(crate) fn resolved_words(anomaly: &Anomaly, why: Resolution) -> String {
     let by_a_later_check = matches!(why, Resolution::Recovered | Resolution::BaselineMoved | Resolution::BecameUsual);
     match anomaly.recheck.as_ref().filter(|_| by_a_later_check) {
+        Some(recheck) if why == Resolution::Recovered && !recheck.repaired => {
+            format!("Resolved: the latest window is normal. {}", recheck.note)
+        }
         Some(recheck) => format!("Resolved: {}. {}", resolution_words(why), recheck.note),
         None => format!("Resolved: {}", resolution_words(why)),
     }

@@ -48,6 +48,7 @@ impl Service {
     ///
     /// Nothing is said if the warehouse cannot tell now, or if the measure itself fails, which its first check shows.
     pub async fn dimension_warnings(&self, access: &Access, spec: &MonitorSpec) -> Result<Vec<String>> {
+        access.require(Right::EditMonitors)?;
         let Ok(environment) = access.require(Right::Sql) else { return Ok(Vec::new()) };
         if spec.dimensions.is_empty() {
             return Ok(Vec::new());

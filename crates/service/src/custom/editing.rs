@@ -4,11 +4,12 @@ use tidemark_core::{Sensitivity, custom::Window};
 use tidemark_store::{
     CustomMonitor, Db, Definition, Environment, JobKind, Monitor, MonitorKind, Resolution, Right, Subject, Within,
 };
+use tidemark_warehouse::same_statement;
 
 use super::{
     MonitorSpec, Resolved,
     baseline::{self, History},
-    custom_part,
+    custom_part, schedule_of,
 };
 use crate::{
     Access, Error, MonitorPatch, NewSecret, Result, Service, error::one_line, ledger::Ledger, monitors::monitor_by_slug,
@@ -35,8 +36,10 @@ impl Edit {
     pub const NEW_BASELINE: &str = "This changes what is measured, so saving starts a new baseline.";
 
     pub(super) fn of(before: Option<&CustomMonitor>, definition: &Definition, resolved: &Resolved) -> Self {
-        let Some(CustomMonitor { definition: old, .. }) = before.filter(|before| before.measure_key == resolved.key)
-        else {
+        let Some(CustomMonitor { definition: old, .. }) = before.filter(|before| {
+            before.measure_key == resolved.key
+                || differs_in_comments_only(&before.definition.subject, &definition.subject)
+        }) else {
             return Self::NewBaseline;
         };
         let follows_schedule = matches!(definition.window(), Window::Today | Window::SinceLastCheck);
@@ -55,6 +58,19 @@ impl Edit {
     pub fn keeps_points(self) -> bool {
         matches!(self, Self::NewLimits | Self::Settings)
     }
+}
+
+fn differs_in_comments_only(one: &Subject, other: &Subject) -> bool {
+    let parts = |subject: &Subject| match subject.clone() {
+        Subject::Table { warehouse, table, expression, filter, time_column, window } => Some((
+            (warehouse, table, window),
+            [expression, filter.unwrap_or_default(), time_column.unwrap_or_default()],
+        )),
+        Subject::Query { .. } => None,
+    };
+    parts(one).zip(parts(other)).is_some_and(|((place, sql), (other_place, other_sql))| {
+        place == other_place && sql.iter().zip(&other_sql).all(|(one, other)| same_statement(one, other))
+    })
 }
 
 impl Service {
@@ -161,9 +177,10 @@ pub(crate) async fn redefine(
     }
     match before {
         Some(before) if edit.keeps_points() => {
-            let CustomMonitor { query_id, warehouse_id, after_connection_id, definition, .. } =
+            let CustomMonitor { query_id, warehouse_id, after_connection_id, definition, measure_key, .. } =
                 CustomMonitor::new(monitor.id, before.series_id, definition, resolved.key);
-            let edited = CustomMonitor { query_id, warehouse_id, after_connection_id, definition, ..before };
+            let edited =
+                CustomMonitor { query_id, warehouse_id, after_connection_id, definition, measure_key, ..before };
             ledger.db.save_custom_monitor(&edited).await?;
         }
         before => {
@@ -175,7 +192,7 @@ pub(crate) async fn redefine(
 }
 
 async fn reschedule(ledger: &mut Ledger, monitor: &Monitor, definition: &Definition) -> Result<()> {
-    let next = definition.cadence.next_after(ledger.now, &ledger.environment.zone());
+    let next = schedule_of(&mut ledger.db, &ledger.environment, definition, ledger.now).await?.next_slot(ledger.now);
     Ok(ledger.db.reschedule(JobKind::Check, monitor.id.0, ledger.now, next).await?)
 }
 

@@ -14,7 +14,7 @@ pub fn headline(name: &str, judge: &Judge, as_of: AsOf, point: &Point) -> String
     }
 }
 
-fn finding(Judge { rule, .. }: &Judge, point: &Point) -> String {
+fn finding(judge @ Judge { rule, .. }: &Judge, point: &Point) -> String {
     if !point.value.is_finite() {
         return "has no data".to_owned();
     }
@@ -38,6 +38,7 @@ fn finding(Judge { rule, .. }: &Judge, point: &Point) -> String {
             return format!("is {}, usually {usual}", figures.value.unwrap_or_default());
         }
     };
+    let compared_with = format!("{compared_with}{}", judge.time_of_day_note());
     let value = words::beside(point.value, point.baseline.unwrap_or_default());
     match point.change_pct() {
         Some(change) => {

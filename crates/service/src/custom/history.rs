@@ -52,7 +52,7 @@ pub(super) async fn find(
     }
     let shown_from = plan.times.checks.first().map_or(Timestamp::MIN, |first| first.now).max(now - BACKTEST_SHOWN);
     for donor in donors.iter().filter(|donor| same_rhythm(&donor.definition)) {
-        let may_be_thinned = donor.definition.rule.name().previous_checks() == 0;
+        let may_be_thinned = !donor.definition.rule.name().is_percentage();
         let first_at = db.series(donor.series_id).await?.and_then(|series| series.first_at);
         if first_at.is_some_and(|first| first <= shown_from) && !(plan.is_unthinned && may_be_thinned) {
             return Ok(Found::Stored(donor.id, stored_values(db, donor, now).await?));

@@ -11,8 +11,10 @@ use tidemark_store::{AnomalyId, Db, StoredSeries};
 use tidemark_warehouse::{Error, Measure, Runner, Target};
 
 const AT_ONCE: usize = 8;
-/// A stored point stands in for a window if their ends are no further apart than this part of its length.
+/// A stored point is near a window if their ends are no further apart than this part of its length.
 const NEAR: i32 = 20;
+/// More than the values of two such windows differ by.
+const FAR: f64 = 0.25;
 /// Further back than any window that a check is compared with.
 const REVIEWS_MATTER_FOR: SignedDuration = SignedDuration::from_hours(32 * 24);
 
@@ -135,25 +137,20 @@ impl Reader<'_> {
         measurement.step(self.judge, &mut measurement.baseline(past.series.clone())).point.verdict
     }
 
-    /// Stored points that are near save queries, but only the exact windows may raise an alert. True if those two
-    /// disagree.
+    /// True if the warehouse's past is far from what was stored at about those times, so that it may share a fault.
     async fn add_alike(&self, measurement: &mut Measurement, past: &Past) -> Result<bool, Error> {
-        let rule = self.judge.rule.name();
         if measurement.value.is_none() {
             return Ok(false);
         }
-        let windows = self.schedule.alike(rule, measurement.as_of);
-        let stored: Option<Vec<_>> = windows.iter().map(|window| self.stored_near(*window, past).map(Some)).collect();
-        let mut stored_alerts = false;
-        if let Some(values) = stored {
-            measurement.alike = Some(self.judged(&windows, values, past));
-            match self.verdict(measurement, past) {
-                Verdict::Ok => return Ok(false),
-                verdict => stored_alerts = verdict == Verdict::Alerting,
-            }
-        }
-        measurement.alike = Some(self.judged(&windows, self.values(&windows).await?, past));
-        Ok(stored_alerts)
+        let windows = self.schedule.alike(self.judge.rule.name(), measurement.as_of);
+        let values = self.values(&windows).await?;
+        let is_far = |(window, value): (&AsOf, &Option<f64>)| {
+            let stored = self.stored_near(*window, past)?;
+            Some(value.is_none_or(|value| (value - stored).abs() > stored.abs() * FAR))
+        };
+        let far: Vec<_> = windows.iter().zip(&values).filter_map(is_far).collect();
+        measurement.alike = Some(self.judged(&windows, values, past));
+        Ok(far.iter().filter(|is_far| **is_far).count() * 2 > far.len())
     }
 
     fn stored_near(&self, window: AsOf, past: &Past) -> Option<f64> {

@@ -34,7 +34,10 @@ pub(crate) use recheck::why_not_checked_again;
 pub use run_now::RanNow;
 use serde::Serialize;
 pub use spec::{MonitorSpec, Timing};
-use tidemark_core::{Judge, schedule::Schedule};
+use tidemark_core::{
+    Judge, RuleName,
+    schedule::{GAPS, Schedule},
+};
 use tidemark_store::{
     CustomMonitor, Db, Definition, Environment, EnvironmentId, Monitor, Subject, Warehouse, WarehouseId,
 };
@@ -109,10 +112,12 @@ async fn schedule_of(
     from: Timestamp,
 ) -> Result<Schedule> {
     let syncs = match definition.after_connection {
-        Some(connection) => db.success_times(connection, from).await?,
+        Some(connection) => db.success_times(connection, from, GAPS + 1).await?,
         None => Vec::new(),
     };
-    Ok(Schedule::new(definition.cadence, definition.window(), environment.zone(), syncs))
+    let mut schedule = Schedule::new(definition.cadence, definition.window(), environment.zone(), syncs);
+    schedule.sees_every_row = definition.rule.name() == RuleName::Above && definition.after_connection.is_some();
+    Ok(schedule)
 }
 
 pub(crate) async fn custom_part(db: &mut Db, monitor: &Monitor) -> Result<CustomMonitor> {

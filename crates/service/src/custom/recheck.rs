@@ -11,7 +11,7 @@ use tidemark_store::{Anomaly, AnomalyId, Db, EventKind, JobKind, Monitor, Rechec
 use super::{
     RanNow, Resolved, ask::Answer, check::Check, custom_part, judge_of, measurement::Measurement, schedule_of,
 };
-use crate::{Access, Error, Result, Service, credits::Fare, ledger::Ledger};
+use crate::{Access, Error, Result, Review, Service, credits::Fare, ledger::Ledger};
 
 /// A new measurement of the window that opened an anomaly.
 pub(super) struct FirstWindow {
@@ -129,6 +129,7 @@ pub(crate) async fn why_not_checked_again(db: &mut Db, anomaly: &Anomaly) -> Res
     Ok(match db.custom_monitor(anomaly.monitor_id).await? {
         None => Some("A built-in monitor judges syncs as they are reported, so the next sync checks it again."),
         Some(_) if anomaly.status.is_unresolved() => None,
+        Some(_) if Review::last_of(anomaly).is_some() => Some("This anomaly was closed by a review. Undo that first."),
         Some(custom) if custom.series_id != anomaly.series_id => {
             Some("The monitor has had a new baseline since, so this window cannot be measured as it was.")
         }

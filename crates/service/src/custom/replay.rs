@@ -50,11 +50,19 @@ impl<'a> Plan<'a> {
     ) -> Result<Self> {
         let from = now - BACKTEST_SHOWN - BACKTEST_WARM_UP;
         let rule = definition.rule.name();
-        let times = schedule_of(db, environment, definition, from).await?.replay(rule, from, now);
-        let is_unthinned = rule.previous_checks() > 0 && times.is_dense();
+        let schedule = schedule_of(db, environment, definition, from).await?;
+        let times = schedule.replay(rule, from, now);
+        let is_unthinned = rule.is_percentage() && times.is_dense();
         // The rule itself is left out, so that changing only the rule repeats nothing.
         let Definition { cadence, after_connection, .. } = definition;
-        let rest = (cadence, after_connection, &environment.time_zone, &resolved.warehouse.address, is_unthinned);
+        let rest = (
+            cadence,
+            after_connection,
+            &environment.time_zone,
+            &resolved.warehouse.address,
+            is_unthinned,
+            schedule.sees_every_row,
+        );
         let key = format!("{}.{}", resolved.key, fingerprint(&rest));
         Ok(Self { environment, definition, key, times, is_unthinned, now })
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jiff::{SignedDuration, Timestamp};
 use tidemark_core::custom::Window;
 use tidemark_store::{JobKind, Monitor, Outcome, Right};
 
@@ -12,16 +13,27 @@ use crate::{Access, Error, Result, Service, jobs::LEASE, monitors::monitor_by_sl
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum RanNow {
     Checked,
+    /// The window that ends now proved little, so the last scheduled one was measured again.
+    CheckedLastWindow,
     Failed(String),
     Paused(String),
     /// Another process holds the warehouse's file, and the check follows when it lets go.
     Waiting,
 }
 
+impl RanNow {
+    pub fn is_checked(&self) -> bool {
+        matches!(self, Self::Checked | Self::CheckedLastWindow)
+    }
+}
+
 impl fmt::Display for RanNow {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Checked => write!(out, "Checked."),
+            Self::CheckedLastWindow => {
+                write!(out, "Checked the last scheduled window again, as the one that ends now proves little.")
+            }
             Self::Failed(cause) => write!(out, "The check failed: {cause}"),
             Self::Paused(reason) => write!(out, "Not checked. {reason}"),
             Self::Waiting => {
@@ -43,6 +55,7 @@ impl Service {
         if !monitor.enabled {
             return Err(Error::Conflict("This monitor is switched off.".to_owned()));
         }
+        let began = self.now();
         loop {
             self.check_once(monitor).await?;
             let before = std::mem::replace(&mut custom, custom_part(&mut self.store.read(), monitor).await?);
@@ -52,10 +65,17 @@ impl Service {
             }
         }
         let series = self.store.read().series(custom.series_id).await?.ok_or_else(|| Error::missing("such series"))?;
+        let mut db = self.store.read();
+        let since = began - SignedDuration::from_millis(1);
+        let has_new_check = !db.points_around(series.id, since, 0, 1).await?.is_empty()
+            || !db.misses(series.id, since, Timestamp::MAX, 1).await?.is_empty();
         Ok(match series.outcome {
             Outcome::Paused => RanNow::Paused(series.reason.unwrap_or_default()),
             _ if custom.waiting_since.is_some() => RanNow::Waiting,
             Outcome::Error => RanNow::Failed(series.reason.unwrap_or_default()),
+            _ if !has_new_check && matches!(custom.definition.window(), Window::Today | Window::SinceLastCheck) => {
+                RanNow::CheckedLastWindow
+            }
             _ => RanNow::Checked,
         })
     }

@@ -152,7 +152,9 @@ async fn on_the_whole(shop: &Shop, who: &Access) -> Vec<Attempt> {
             consequences(&[]), has_budget(),
             metrics(), monitors_of_source(None), metric_history("high", 1),
         ],
-        EditMonitors => [add_destination(webhook()), run_monitors(&[]), deliver_now()],
+        EditMonitors => [
+            add_destination(webhook()), run_monitors(&[]), deliver_now(), dimension_warnings(&MonitorSpec::default()),
+        ],
         Report => [
             report_syncs(steady(0..1, 1000)), report_lineage(Vec::new()), report_dlt(trace),
             report_airbyte(airbyte::Message::Other),

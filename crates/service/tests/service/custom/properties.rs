@@ -19,14 +19,18 @@ fn definition(random: &mut StdRng) -> Value {
         ("since_last_check", "6h") => (6, 6),
         _ => (24, 24),
     };
-    let mut rules = vec![("unusual", 0), ("week_over_week", 1), ("below", least * 100), ("above", most * 100)];
-    if least == most {
-        rules.extend([("prior_period", 1), ("rolling_7day_avg", 1)]);
-    }
+    let rules = [
+        ("prior_period", 1),
+        ("rolling_7day_avg", 1),
+        ("unusual", 0),
+        ("week_over_week", 1),
+        ("below", least * 100),
+        ("above", most * 100),
+    ];
     let (rule, threshold) = *rules.choose(random).unwrap();
     revenue(json!({
         "window": window, "schedule": schedule, "daily_at": format!("{hour:02}:00"), "rule": rule, "threshold": threshold,
-        "alert_on_no_data": least == most && random.random(),
+        "alert_on_no_data": random.random::<bool>(),
     }))
 }
 

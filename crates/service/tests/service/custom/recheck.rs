@@ -118,3 +118,22 @@ async fn check_again_is_refused_where_there_is_nothing_to_measure() {
     let ended = only(shop.anomalies("high").await).id;
     assert_eq!(refusal(shop.service.check_again(&shop.admin, ended).await), 409);
 }
+
+#[tokio::test]
+async fn no_data_ends_as_an_edit_when_it_is_not_wanted_any_more() {
+    let shop = Shop::new(Backend::Sqlite).await;
+    shop.set_gauge("1 WHERE false").await;
+    shop.watch("loud", &gauge(json!({"alert_on_no_data": true}))).await;
+    shop.edit("loud", &gauge(json!({}))).await;
+    assert_eq!(only(shop.anomalies("loud").await).ending, Some(Resolution::ThresholdMoved));
+    assert_eq!(shop.state("loud").await, NoData);
+}
+
+#[tokio::test]
+async fn no_data_after_a_value_is_news() {
+    let shop = Shop::new(Backend::Sqlite).await;
+    shop.watch("loud", &gauge(json!({"threshold": 5, "alert_on_no_data": true}))).await;
+    shop.state_with("loud", "1 WHERE false", at(0, 1, 0)).await;
+    let timeline = shop.timeline(only(shop.anomalies("loud").await).id).await;
+    assert_eq!(timeline.last().unwrap(), "Changed: loud has no data");
+}

@@ -1,7 +1,7 @@
 //! A check compares like with like, whenever it is made. The shop takes 100 an hour, in 3 orders.
 
 use serde_json::{Value, json};
-use tidemark_service::{EnvironmentSettings, MonitorState::*, QueryDraft, Review, WarehouseSettings};
+use tidemark_service::{EnvironmentSettings, MonitorState::*, QueryDraft, RanNow, Review, WarehouseSettings};
 use tidemark_store::{Address, Resolution, Status, on_both_databases, scratch::Backend};
 
 use super::shop::{GAUGE, Shop, WAREHOUSE, at, gauge, patch, revenue, with};
@@ -66,6 +66,7 @@ async fn a_threshold_that_is_not_reached_by_this_hour_does_not_alert(backend: Ba
     shop.clock.set(at(0, 11, 34));
     shop.watch("reached", &today(json!({"rule": "below", "threshold": 1900}))).await;
     assert_eq!((shop.state("reached").await, last_value(&shop, "reached").await), (Ok, Some(2000.0)));
+    assert_eq!(shop.service.run_now(&shop.admin, "reached").await.unwrap(), RanNow::CheckedLastWindow);
     shop.watch("never", &today(json!({"rule": "below", "threshold": 2100}))).await;
     assert_eq!(shop.state("never").await, Alerting);
 }
@@ -244,4 +245,63 @@ async fn a_sync_from_a_fast_clock_is_checked_when_its_time_comes() {
     shop.work_at(at(0, 5, 58)).await;
     shop.work_at(at(0, 6, 0)).await;
     assert_eq!(shop.times("orders").await.last(), Some(&at(0, 6, 0)));
+}
+
+#[tokio::test]
+async fn a_sync_out_of_turn_measures_a_whole_period() {
+    let shop = Shop::new(Backend::Sqlite).await;
+    let sync = |day, minute| crate::syncs::load(at(day, 0, minute), 100);
+    shop.report((-20..=0).map(|day| sync(day, 0))).await;
+    let after = |rule| json!({"schedule": "after_sync", "after_connection": "shop", "rule": rule, "threshold": 500});
+    shop.watch("unusual", &new_orders(after("unusual"))).await;
+    shop.watch("above", &new_orders(after("above"))).await;
+    for (day, minute, rows_of_above) in [(0, 23, 72.0), (0, 24, 72.0), (2, 24, 144.0)] {
+        shop.report([sync(day, minute)]).await;
+        shop.service.work().await.unwrap();
+        assert_eq!(last_value(&shop, "unusual").await, Some(72.0));
+        assert_eq!(last_value(&shop, "above").await, Some(rows_of_above));
+    }
+}
+
+#[tokio::test]
+async fn a_scheduled_point_just_ahead_hides_no_fault() {
+    let shop = Shop::new(Backend::Sqlite).await;
+    shop.write(&format!("UPDATE orders SET total = total * 1.1 WHERE placed_at >= '{}'", at(0, 0, 0))).await;
+    shop.clock.set(at(0, 11, 29));
+    shop.watch("today", &today(json!({"rule": "week_over_week", "threshold": 5, "daily_at": "12:00"}))).await;
+    shop.run_now("today").await;
+    assert_eq!(only(shop.anomalies("today").await).status, Status::Open);
+}
+
+#[tokio::test]
+async fn a_table_emptied_of_its_past_too_is_not_healthy() {
+    let shop = Shop::new(Backend::Sqlite).await;
+    shop.clock.set(at(0, 20, 10));
+    shop.watch("today", &today(json!({"expression": "count(*)"}))).await;
+    shop.write("DELETE FROM orders").await;
+    shop.run_now("today").await;
+    assert_eq!(shop.state("today").await, Alerting);
+}
+
+#[tokio::test]
+async fn today_so_far_on_schedule_is_compared_by_time_of_day_and_skips_midnight() {
+    let shop = Shop::new(Backend::Sqlite).await;
+    let often = json!({"rule": "prior_period", "threshold": 1, "schedule": "6h", "alert_on_no_data": true});
+    shop.clock.set(at(0, 5, 0));
+    shop.watch("today", &today(often)).await;
+    for hour in [6, 12, 18, 24, 30] {
+        shop.work_at(at(0, hour, 0)).await;
+    }
+    assert!(shop.times("today").await.ends_with(&[6, 12, 18, 30].map(|hour| at(0, hour, 0))));
+    assert_eq!(shop.anomalies("today").await, []);
+}
+
+#[tokio::test]
+async fn a_comment_in_a_table_s_sql_keeps_the_baseline() {
+    let shop = Shop::new(Backend::Sqlite).await;
+    let high = |filter| revenue(json!({"rule": "above", "threshold": 5, "filter": filter}));
+    shop.watch("high", &high("total>0")).await;
+    shop.edit("high", &high("total > 0 -- no refunds")).await;
+    shop.work_at(at(0, 6, 0)).await;
+    assert_eq!(only(shop.anomalies("high").await).status, Status::Open);
 }
