@@ -77,6 +77,8 @@ for (const { kind, slug, address } of FORMS) {
   test(`an editor cannot change a ${kind} monitor's pipeline, yet saves the rest`, async ({ api, server, signIn }) => {
     await addLake(api, server);
     await api.call("POST", "/monitors", REVENUE);
+    // Until its baseline is there, an edit warns that it may start the pipeline.
+    await expect.poll(() => api.monitor("revenue"), { timeout: 90_000 }).toMatchObject({ replaying: false });
     const chosen = { pipeline: "Re-sync", cooldown_minutes: 30 };
     await api.call("PATCH", `/monitors/${slug}`, chosen);
     const page = await signIn("editor", address);
