@@ -176,7 +176,7 @@ fn connections_card(visit: &Visit, subject: &Subject, shown: &[ConnectionStandin
                 <td class="tight">{setting(each.overridden.enabled.is_some(), enabled.to_owned())}</td>
                 {built_in.has_sensitivity.then(|| view! { <td class="tight">{sensitivity}</td> })}
                 <td>{each.overridden.destinations.as_ref().map_or(view! { <span class="muted">"Inherited"</span> }.into_any(), |own| setting(true, subject.responses.names(own)))}</td>
-                <td class="muted tight">{each.standing.checked_at.map(|at| relative(visit, at))}</td>
+                <td class="muted tight">{each.standing.checked_at.map(|at| relative(visit, at.min(visit.now())))}</td>
             </tr>
         }
     });

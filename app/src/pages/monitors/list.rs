@@ -91,7 +91,7 @@ fn rows(visit: &Visit, monitors: &[Row], responses: &Responses) -> AnyView {
                     </p>
                     <p class="muted reason">{reason(visit, standing)}</p>
                 </div>
-                <div class="muted when">{standing.checked_at.map(|at| ("Checked ", relative(visit, at)))}</div>
+                <div class="muted when">{standing.checked_at.map(|at| ("Checked ", relative(visit, at.min(visit.now()))))}</div>
                 <div class="picture">{charts::draw(chart, Size::Small, visit.zone(), None)}</div>
             </li>
         }
