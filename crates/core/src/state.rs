@@ -70,10 +70,6 @@ impl State {
         self.open.is_some()
     }
 
-    pub fn is_silenced(&self) -> bool {
-        self.silenced
-    }
-
     /// The time of the unresolved anomaly's first point.
     pub fn open_since(&self) -> Option<Timestamp> {
         self.open.map(|open| open.since)

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tidemark_connectors::messages::Event;
 use tidemark_store::{Db, DestinationId, Environment, Matter, Monitor, MonitorId};
 
-use crate::{Result, Service, credits, monitors::Effective};
+use crate::{Result, Service, credits, custom, monitors::Effective};
 
 #[derive(Default)]
 struct Untold {
@@ -24,8 +24,7 @@ async fn untold(db: &mut Db, environment: &Environment, now: Timestamp) -> Resul
     }
     let mut paused = BTreeMap::new();
     for (monitor, warehouse) in db.monitors_without_warehouse(environment.id).await? {
-        let why = format!("Its warehouse “{warehouse}” was deleted. It resumes when one of that name is added.");
-        paused.insert(monitor.id, (monitor, why));
+        paused.insert(monitor.id, (monitor, custom::paused_without(&warehouse)));
     }
     if let Some(why) = out_of_credits {
         let all = db.enabled_custom_monitors(environment.id).await?;

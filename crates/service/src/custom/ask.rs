@@ -80,10 +80,7 @@ impl Service {
             Err(error) => return Ok(Answer::Failed(warehouse::Error::Unreachable(error.to_string()))),
         };
         let past = match schedule.is_off(as_of.now) {
-            true => {
-                let from = schedule.last_slot(as_of.now).unwrap_or(as_of.now);
-                Past::load(&mut self.store.read(), &check.series, judge, from, as_of.now).await?
-            }
+            true => Past::load(&mut self.store.read(), &check.series, judge, schedule, as_of.now).await?,
             false => Past::default(),
         };
         let waited = check.custom.waiting_since.map(|since| self.now().duration_since(since)).unwrap_or_default();

@@ -152,7 +152,7 @@ impl Service {
         let (mut db, now) = (self.store.read(), self.now());
         let schedule = schedule_of(&mut db, access.environment(), definition, now).await?;
         let past = match db.series(kept.map(|own| own.series_id).unwrap_or_default()).await? {
-            Some(stored) => Past::load(&mut db, &stored, judge, schedule.last_slot(now).unwrap_or(now), now).await?,
+            Some(stored) => Past::load(&mut db, &stored, judge, &schedule, now).await?,
             None => {
                 Past { series: Series::new(backtest.series.points().to_vec(), State::default()), ..Past::default() }
             }
@@ -161,7 +161,7 @@ impl Service {
         let reader =
             Reader { runner: &self.runner, target: &target, measure: &resolved.measure, judge, schedule: &schedule };
         let judged = reader.check(schedule.as_of(now), &past).await.map(|Measurements { last, .. }| {
-            let step = last.step(judge, &mut last.baseline(past.series));
+            let step = last.trial(judge, &past);
             (step.point.into(), step.change)
         });
         Ok(judged.map_err(|error| error.to_string()))

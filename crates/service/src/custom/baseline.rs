@@ -27,11 +27,11 @@ pub enum History {
 }
 
 /// A new baseline for a monitor whose definition stays, while what it refers to has changed. A check follows.
-pub async fn restart(ledger: &mut Ledger, monitor: &Monitor, history: History, actor: &str) -> Result<CustomMonitor> {
+pub async fn restart(ledger: &mut Ledger, monitor: &Monitor, history: History, actor: &str) -> Result<()> {
     let before = custom_part(&mut ledger.db, monitor).await?;
     let resolved = Resolved::of(&mut ledger.db, monitor.environment_id, &before.definition.subject).await?;
     ledger.db.schedule(JobKind::Check, monitor.id.0, ledger.now).await?;
-    start(ledger, monitor, (before.definition.clone(), &resolved), Some(before), history, actor).await
+    start(ledger, monitor, (before.definition.clone(), &resolved), Some(before), history, actor).await.map(drop)
 }
 
 /// Gives the monitor a new series, and retires the one of `before`.

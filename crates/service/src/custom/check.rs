@@ -74,7 +74,8 @@ impl Service {
 
             let (now, judge) = (self.now(), judge_of(&environment, &monitor, &custom.definition));
             let measured = custom.measured_at.unwrap_or(job.due_at - MOMENT);
-            let from = measured.clamp(now - CATCH_UP, now);
+            // Without a window nothing is ever owed, so the syncs since `measured` need not be read.
+            let from = if judge.window == Window::Everything { now } else { measured.clamp(now - CATCH_UP, now) };
             let schedule = schedule_of(&mut db, &environment, &custom.definition, from).await?;
             let owed = schedule.owed(judge.rule.name(), measured, now);
             let at = match owed.first() {

@@ -218,14 +218,12 @@ pub(crate) async fn moves_range(
 
 /// After its saved query was edited. If the statement is `the_same` but for comments, the baseline stays.
 pub(crate) async fn follow_query(ledger: &mut Ledger, monitor: &Monitor, the_same: bool, actor: &str) -> Result<()> {
+    if !the_same {
+        return baseline::restart(ledger, monitor, History::Any, actor).await;
+    }
     let custom = custom_part(&mut ledger.db, monitor).await?;
     let measure_key = Resolved::of(&mut ledger.db, monitor.environment_id, &custom.definition.subject).await?.key;
-    if the_same {
-        ledger.db.save_custom_monitor(&CustomMonitor { measure_key, ..custom }).await?;
-    } else {
-        baseline::restart(ledger, monitor, History::Any, actor).await?;
-    }
-    Ok(())
+    Ok(ledger.db.save_custom_monitor(&CustomMonitor { measure_key, ..custom }).await?)
 }
 
 /// Whether the environment's time zone decides which rows the monitor's checks cover.

@@ -3,7 +3,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use tidemark_core::{
-    Judge, Mark, Point, RuleName, Series, Step, Verdict, alike_points,
+    Judge, Mark, Point, RuleName, Series, State, Step, Verdict, alike_points,
     custom::{AsOf, Window},
     schedule::Schedule,
 };
@@ -28,12 +28,14 @@ pub(super) struct Measurement {
 }
 
 impl Measurement {
-    /// What it is judged against, given the monitor's own series.
-    pub fn baseline(&self, own: Series) -> Series {
-        match &self.alike {
-            Some(points) => Series::new(points.clone(), own.state),
-            None => own,
-        }
+    /// What a window off the schedule is judged against, for a monitor in this state.
+    pub fn alike_series(&self, state: &State) -> Option<Series> {
+        self.alike.clone().map(|points| Series::new(points, state.clone()))
+    }
+
+    /// What recording it would come to.
+    pub fn trial(&self, judge: &Judge, Past { series, .. }: &Past) -> Step {
+        self.step(judge, &mut self.alike_series(&series.state).unwrap_or_else(|| series.clone()))
     }
 
     pub fn step(&self, judge: &Judge, baseline: &mut Series) -> Step {
@@ -69,16 +71,17 @@ pub(super) struct Past {
 }
 
 impl Past {
-    /// Enough to judge any check from `from` to `until`.
+    /// Enough to judge a check at `now`, and the last scheduled window again.
     pub async fn load(
         db: &mut Db,
         stored: &StoredSeries,
         judge: &Judge,
-        from: Timestamp,
-        until: Timestamp,
+        schedule: &Schedule,
+        now: Timestamp,
     ) -> crate::Result<Self> {
+        let from = schedule.last_slot(now).unwrap_or(now);
         Ok(Self {
-            series: db.history(stored, judge.lookback(), from, until).await?,
+            series: db.history(stored, judge.lookback(), from, now).await?,
             reviewed: db.reviewed_points(stored.id, from - REVIEWS_MATTER_FOR).await?,
         })
     }
@@ -134,7 +137,7 @@ impl Reader<'_> {
     }
 
     fn verdict(&self, measurement: &Measurement, past: &Past) -> Verdict {
-        measurement.step(self.judge, &mut measurement.baseline(past.series.clone())).point.verdict
+        measurement.trial(self.judge, past).point.verdict
     }
 
     /// True if the warehouse's past is far from what was stored at about those times, so that it may share a fault.

@@ -61,8 +61,7 @@ impl Resolved {
     }
 
     pub fn why_paused(&self) -> Option<String> {
-        let Warehouse { name, deleted, .. } = &self.warehouse;
-        deleted.then(|| format!("Its warehouse “{name}” was deleted. It resumes when one of that name is added."))
+        self.warehouse.deleted.then(|| paused_without(&self.warehouse.name))
     }
 
     /// For many subjects: each warehouse is looked up once.
@@ -91,6 +90,11 @@ impl Resolved {
         let warehouse = known[&warehouse].clone();
         Ok(Self { key: measure_key::measure_key(warehouse.id, &measure), warehouse, measure })
     }
+}
+
+/// Why a monitor is paused whose warehouse was deleted.
+pub(crate) fn paused_without(warehouse: &str) -> String {
+    format!("Its warehouse “{warehouse}” was deleted. It resumes when one of that name is added.")
 }
 
 /// Where one is stored, what goes into it must keep its form.

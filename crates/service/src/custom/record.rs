@@ -99,7 +99,10 @@ impl Ledger {
         measurement: &Measurement,
     ) -> Result<()> {
         let (judge, at) = (&check.judge, measurement.as_of.now);
-        let mut series = measurement.baseline(self.db.history(stored, judge.lookback(), at, at).await?);
+        let mut series = match measurement.alike_series(&stored.state) {
+            Some(alike) => alike,
+            None => self.db.history(stored, judge.lookback(), at, at).await?,
+        };
         let review = self.review_of(check, stored, measurement).await?;
         let reviewed = review.map(|review| (review, measurement.step(judge, &mut series.clone())));
         let window = judge.window.checks_of(at, &judge.zone);
