@@ -3,6 +3,7 @@ import {
   anomalyRows,
   button,
   expect,
+  field,
   follow,
   link,
   MONITORS,
@@ -15,7 +16,6 @@ import { addLake, REVENUE, writeOrders } from "../fixtures/lake.ts";
 
 const REPLAYED = { timeout: 90_000 };
 
-const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
 const state = (page: Page) => page.locator("#custom-monitor > .meta .badge");
 
 test("Check again says whether the bad day is repaired", async ({ api, server, signIn }) => {

@@ -3,6 +3,7 @@ import {
   anomalyRows,
   button,
   expect,
+  field,
   follow,
   link,
   MONITORS,
@@ -17,7 +18,6 @@ import { addLake, REVENUE, writeOrders } from "../fixtures/lake.ts";
 const LAST_DAY = "placed_at >= {{now}} - INTERVAL 24 HOURS AND placed_at < {{now}}";
 const REPLAYED = { timeout: 90_000 };
 
-const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
 const outcome = (page: Page) => page.getByTestId("backtest-outcome");
 const state = (page: Page) => page.locator("#custom-monitor > .meta .badge");
 

@@ -3,6 +3,7 @@ import type { Page } from "@playwright/test";
 import {
   button,
   expect,
+  field,
   follow,
   link,
   MONITORS,
@@ -16,8 +17,6 @@ import { ALLOW_LOOPBACK, type Received, test } from "../fixtures/neighbours.ts";
 
 const DESTINATIONS = `${SETTINGS}/destinations`;
 const SECRET_PATH = "/hooks/a-long-secret-path";
-
-const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
 
 function isSigned({ headers, body }: Received, secret: string): boolean {
   const key = Buffer.from(secret.replace("whsec_", ""), "base64");

@@ -5,6 +5,7 @@ import {
   button,
   CONNECTIONS,
   expect,
+  field,
   follow,
   history,
   link,
@@ -42,7 +43,6 @@ interface Step {
 const HOME = "/e/production";
 const PASSWORD = "a long enough password";
 
-const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
 const shownOnce = (page: Page) => page.locator(".copyable code").first().innerText();
 const listed = async (api: Api, path: string) => (await api.call<{ items: unknown[] }>("GET", path)).items.length;
 const rowsOf = (selector: string) => (world: World) => world.page.locator(selector).count();

@@ -5,6 +5,7 @@ import {
   button,
   CONNECTIONS,
   expect,
+  field,
   follow,
   history,
   leaveBy,
@@ -22,7 +23,6 @@ import {
 
 test.use({ serverOptions: { toml: COMMANDS } });
 
-const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
 const question = (page: Page) => page.locator("#confirmation");
 const shownOnce = (page: Page) => page.locator(".copyable code").innerText();
 

@@ -4,6 +4,7 @@ import { COMMANDS } from "../fixtures/commands.ts";
 import {
   button,
   expect,
+  field,
   follow,
   link,
   MONITORS,
@@ -22,7 +23,6 @@ const VOLUME = `${MONITORS}/volume`;
 const NEEDS_RUNS = "needs the right “Start and cancel runs”";
 const ABOVE = { ...REVENUE, rule: "above", threshold: 1_000_000, dimensions: [] };
 
-const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
 const row = (page: Page, text: string) => page.getByRole("row").filter({ hasText: text }).first();
 const runStatus = (page: Page) => page.locator("#run .facts .badge");
 const stored = (api: Api, slug: string) => api.call<Record<string, unknown>>("GET", `/monitors/${slug}`);

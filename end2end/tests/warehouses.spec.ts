@@ -1,10 +1,18 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Page } from "@playwright/test";
-import { anomalyRows, button, expect, follow, MONITORS, SETTINGS, segment, test, title } from "../fixtures/index.ts";
+import {
+  anomalyRows,
+  button,
+  expect,
+  field,
+  follow,
+  MONITORS,
+  SETTINGS,
+  segment,
+  test,
+  title,
+} from "../fixtures/index.ts";
 import type { Server } from "../fixtures/server.ts";
-
-const field = (page: Page, label: string) => page.getByLabel(label, { exact: true });
 
 async function folderOf(server: Server, name: string, file: string, text: string): Promise<string> {
   const folder = join(server.folder, name);
