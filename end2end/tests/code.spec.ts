@@ -8,6 +8,9 @@ test("what code manages says so, and is edited only once it is released", async 
   await expect(page.getByText("The holidays are managed by code.")).toBeVisible();
   await expect(button(page, "Release")).toBeDisabled();
 
+  await visit(page, MONITORS);
+  await expect(page.getByTestId("monitor").filter({ hasText: "Managed by code" })).toContainText("Revenue");
+
   await visit(page, `${MONITORS}/revenue/edit`);
   await expect(field(page, "Name")).toBeDisabled();
   await follow(button(page, "Release"));

@@ -35,7 +35,7 @@ mod verdict;
 pub mod words;
 
 pub use alike::alike_points;
-pub use backtest::{Backtest, BacktestAnomaly, backtest};
+pub use backtest::{Backtest, BacktestAnomaly, backtest, backtest_after, warm_up};
 pub use calendar::Calendar;
 pub use explanation::{Basis, Explanation, WorkingStep};
 pub use finding::Finding;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use tidemark_core::{LabelFilter, named_enum, report::Schedule, schema::Watch};
 
-use crate::{AssetId, Db, EnvironmentId, Result, db::Conditions};
+use crate::{AssetId, Changed, Db, EnvironmentId, Result, db::Conditions};
 
 named_enum! {
     pub enum AssetKind {
@@ -42,6 +42,12 @@ record! {
 }
 
 impl Asset {
+    fn new(environment_id: EnvironmentId, kind: AssetKind, parent_id: Option<AssetId>, name: &str) -> Self {
+        let (id, archived, schedule, judged_until, history_arrived_at, watch) = Default::default();
+        let name = name.to_owned();
+        Self { id, environment_id, kind, parent_id, name, archived, schedule, judged_until, history_arrived_at, watch }
+    }
+
     pub fn root_id(&self) -> AssetId {
         self.parent_id.unwrap_or(self.id)
     }
@@ -170,26 +176,31 @@ impl Db {
         parent_id: Option<AssetId>,
         name: &str,
     ) -> Result<Asset> {
-        let (id, archived, schedule, judged_until, history_arrived_at, watch) = Default::default();
         self.is_map_stale |= matches!(kind, AssetKind::Connection | AssetKind::Stream | AssetKind::Table);
-        let name = name.to_owned();
-        let new = Asset {
-            id,
-            environment_id,
-            kind,
-            parent_id,
-            name,
-            archived,
-            schedule,
-            judged_until,
-            history_arrived_at,
-            watch,
-        };
+        let new = Asset::new(environment_id, kind, parent_id, name);
         Ok(Asset { id: self.insert("assets", &new).await?, ..new })
+    }
+
+    /// Returns them in any order.
+    pub async fn add_streams(&mut self, connection: &Asset, names: &[&str]) -> Result<Vec<Asset>> {
+        self.is_map_stale |= !names.is_empty();
+        let new = |name: &&str| Asset::new(connection.environment_id, AssetKind::Stream, Some(connection.id), name);
+        self.insert_new("assets", &Vec::from_iter(names.iter().map(new))).await
     }
 
     pub async fn save_assets(&mut self, assets: &[Asset]) -> Result<()> {
         self.stale.extend(assets.iter().map(Asset::root_id));
+        self.write_assets(assets).await
+    }
+
+    /// Of all that can change, only being archived bears on a standing.
+    pub async fn save_changed_assets(&mut self, changed: Vec<Changed<Asset>>) -> Result<()> {
+        let moved = changed.iter().filter(|each| each.before.archived != each.after.archived);
+        self.stale.extend(moved.map(|each| each.after.root_id()));
+        self.write_assets(&Vec::from_iter(changed.into_iter().map(|each| each.after))).await
+    }
+
+    async fn write_assets(&mut self, assets: &[Asset]) -> Result<()> {
         let upsert = "ON CONFLICT (id) DO UPDATE SET archived = excluded.archived, schedule = excluded.schedule,
             judged_until = excluded.judged_until, history_arrived_at = excluded.history_arrived_at, watch = excluded.watch";
         self.insert_all("assets", assets, upsert).await

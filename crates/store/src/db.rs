@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use futures::TryStreamExt;
-use sqlx::{AssertSqlSafe, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
+use futures::{StreamExt, TryStreamExt};
+use sqlx::{
+    AssertSqlSafe, PgPool, Postgres, Sqlite, SqlitePool, Transaction, postgres::PgArguments, query::Query,
+    sqlite::SqliteArguments,
+};
 
 use crate::{
     AssetId, Error, Result,
@@ -27,13 +30,10 @@ pub(crate) enum Handle {
     PostgresTransaction(Transaction<'static, Postgres>),
 }
 
-/// Keeps a statement well under both databases' limits on parameters.
-const ROWS_PER_STATEMENT: [usize; 5] = [200, 50, 10, 3, 1];
-
 pub(crate) const IDS_PER_QUERY: usize = 100;
 
 macro_rules! bound {
-    ($sql:expr, $params:expr) => {
+    ($sql:expr, $params:expr, $bind_array:expr) => {
         // Statements are put together from this crate's own text alone; values are always bound.
         $params.into_iter().fold(sqlx::query(AssertSqlSafe($sql)), |query, param| match param {
             Value::Int(value) => query.bind(value),
@@ -41,8 +41,35 @@ macro_rules! bound {
             Value::Bool(value) => query.bind(value),
             Value::Text(value) => query.bind(value),
             Value::Bytes(value) => query.bind(value),
+            Value::Array(values) => $bind_array(query, values),
         })
     };
+}
+
+fn on_sqlite(sql: &str, params: Vec<Value>) -> Query<'_, Sqlite, SqliteArguments> {
+    bound!(sql, params, |_, _| unreachable!("SQLite is given rows, not arrays"))
+}
+
+fn on_postgres(sql: &str, params: Vec<Value>) -> Query<'_, Postgres, PgArguments> {
+    bound!(sql, params, bind_array)
+}
+
+fn bind_array(query: Query<'_, Postgres, PgArguments>, values: Vec<Value>) -> Query<'_, Postgres, PgArguments> {
+    macro_rules! each {
+        ($variant:ident) => {
+            query.bind(Vec::from_iter(values.into_iter().map(|value| match value {
+                Value::$variant(value) => value,
+                _ => unreachable!("a column has one type"),
+            })))
+        };
+    }
+    match values.first() {
+        Some(Value::Float(_)) => each!(Float),
+        Some(Value::Bool(_)) => each!(Bool),
+        Some(Value::Text(_)) => each!(Text),
+        Some(Value::Bytes(_)) => each!(Bytes),
+        _ => each!(Int),
+    }
 }
 
 impl Db {
@@ -79,12 +106,12 @@ impl Db {
     #[crate::boxed]
     pub(crate) async fn run(&mut self, sql: &str, params: Vec<Value>) -> Result<u64> {
         Ok(match &mut self.handle {
-            Handle::Sqlite(pool) => bound!(sql, params).execute(&*pool).await?.rows_affected(),
-            Handle::Postgres(pool) => bound!(sql, params).execute(&*pool).await?.rows_affected(),
+            Handle::Sqlite(pool) => on_sqlite(sql, params).execute(&*pool).await?.rows_affected(),
+            Handle::Postgres(pool) => on_postgres(sql, params).execute(&*pool).await?.rows_affected(),
             Handle::SqliteTransaction(open) => {
-                spinning(bound!(sql, params).execute(&mut **open)).await?.rows_affected()
+                spinning(on_sqlite(sql, params).execute(&mut **open)).await?.rows_affected()
             }
-            Handle::PostgresTransaction(open) => bound!(sql, params).execute(&mut **open).await?.rows_affected(),
+            Handle::PostgresTransaction(open) => on_postgres(sql, params).execute(&mut **open).await?.rows_affected(),
         })
     }
 
@@ -92,28 +119,38 @@ impl Db {
         self.run(sql, params).await.map(drop)
     }
 
+    /// Reads each row while the database works on the next.
     #[crate::boxed]
-    async fn rows(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<Row>> {
-        Ok(match &mut self.handle {
-            Handle::Sqlite(pool) => bound!(sql, params).map(Row::Sqlite).fetch_all(&*pool).await?,
-            Handle::Postgres(pool) => bound!(sql, params).map(Row::Postgres).fetch_all(&*pool).await?,
+    async fn each_row(&mut self, sql: &str, params: Vec<Value>, read: &mut (dyn FnMut(Row) + Send)) -> Result<()> {
+        let spins = matches!(self.handle, Handle::SqliteTransaction(_));
+        let mut rows = match &mut self.handle {
+            Handle::Sqlite(pool) => on_sqlite(sql, params).fetch(&*pool).map_ok(Row::Sqlite).left_stream(),
+            Handle::Postgres(pool) => on_postgres(sql, params).fetch(&*pool).map_ok(Row::Postgres).right_stream(),
             Handle::SqliteTransaction(open) => {
-                let (mut coming, mut rows) = (bound!(sql, params).fetch(&mut **open), Vec::new());
-                while let Some(row) = spinning(coming.try_next()).await? {
-                    rows.push(Row::Sqlite(row));
-                }
-                rows
+                on_sqlite(sql, params).fetch(&mut **open).map_ok(Row::Sqlite).left_stream()
             }
-            Handle::PostgresTransaction(open) => bound!(sql, params).map(Row::Postgres).fetch_all(&mut **open).await?,
-        })
+            Handle::PostgresTransaction(open) => {
+                on_postgres(sql, params).fetch(&mut **open).map_ok(Row::Postgres).right_stream()
+            }
+        };
+        while let Some(row) = if spins { spinning(rows.try_next()).await? } else { rows.try_next().await? } {
+            read(row);
+        }
+        Ok(())
     }
 
     pub(crate) async fn all<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
-        self.rows(sql, params).await?.iter().map(|row| T::from_row(row, &mut 0)).collect()
+        let (mut all, mut failure) = (Vec::new(), None);
+        let mut read = |row| match T::from_row(&row, &mut 0) {
+            Ok(found) => all.push(found),
+            Err(error) => failure = Some(error),
+        };
+        self.each_row(sql, params, &mut read).await?;
+        failure.map_or(Ok(all), Err)
     }
 
     pub(crate) async fn first<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<Option<T>> {
-        self.rows(sql, params).await?.first().map(|row| T::from_row(row, &mut 0)).transpose()
+        Ok(self.all(sql, params).await?.into_iter().next())
     }
 
     pub(crate) async fn one<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<T> {
@@ -132,8 +169,8 @@ impl Db {
     /// Inserts a record whose first field is an id that the database gives, and returns that id.
     pub(crate) async fn insert<T: Record, Id: FromRow>(&mut self, table: &str, record: &T) -> Result<Id> {
         let fields = &T::FIELDS[1..];
-        let sql =
-            format!("INSERT INTO {table} ({}) VALUES {} RETURNING id", fields.join(", "), self.tuples(1, fields.len()));
+        let numbers = Vec::from_iter((1..=fields.len()).map(|number| format!("${number}")));
+        let sql = format!("INSERT INTO {table} ({}) VALUES ({}) RETURNING id", fields.join(", "), numbers.join(", "));
         self.one(&sql, record.values().split_off(1)).await
     }
 
@@ -142,53 +179,6 @@ impl Db {
         let fields = T::FIELDS.iter().zip(1..).skip(1).map(|(field, number)| format!("{field} = ${number}"));
         let sql = format!("UPDATE {table} SET {} WHERE id = $1", fields.collect::<Vec<_>>().join(", "));
         self.execute(&sql, record.values()).await
-    }
-
-    /// Inserts whole records, ids included; `rest` follows the values.
-    pub(crate) async fn insert_all<T: Record>(&mut self, table: &str, records: &[T], rest: &str) -> Result<()> {
-        let head = format!("INSERT INTO {table} ({}) VALUES", T::FIELDS.join(", "));
-        self.with_rows(&head, records, T::values, rest).await
-    }
-
-    /// Runs `head (…), (…) rest` as often as it takes to pass all the rows.
-    pub(crate) async fn with_rows<T>(
-        &mut self,
-        head: &str,
-        rows: &[T],
-        values: fn(&T) -> Vec<Value>,
-        rest: &str,
-    ) -> Result<()> {
-        self.with_rows_giving::<T, i64>(head, rows, values, rest).await.map(drop)
-    }
-
-    /// Like [`Self::with_rows`], with what `rest` returns.
-    pub(crate) async fn with_rows_giving<T, Given: FromRow>(
-        &mut self,
-        head: &str,
-        rows: &[T],
-        values: fn(&T) -> Vec<Value>,
-        rest: &str,
-    ) -> Result<Vec<Given>> {
-        let (mut given, mut rows) = (Vec::new(), rows);
-        while !rows.is_empty() {
-            // Few lengths make few statements, and each of those is prepared only once.
-            let (chunk, later) =
-                rows.split_at(ROWS_PER_STATEMENT.into_iter().find(|count| *count <= rows.len()).unwrap_or(1));
-            let params: Vec<_> = chunk.iter().flat_map(values).collect();
-            let tuples = self.tuples(chunk.len(), params.len() / chunk.len());
-            given.extend(self.all(&format!("{head} {tuples} {rest}"), params).await?);
-            rows = later;
-        }
-        Ok(given)
-    }
-
-    /// `($1, $2), ($3, $4)`. SQLite gets `?`, because it finds each numbered parameter by searching all of them.
-    fn tuples(&self, rows: usize, width: usize) -> String {
-        if !self.is_postgres() {
-            return vec![format!("({})", vec!["?"; width].join(", ")); rows].join(", ");
-        }
-        let tuple = |row| (1..=width).map(|column| format!("${}", row * width + column)).collect::<Vec<_>>().join(", ");
-        (0..rows).map(|row| format!("({})", tuple(row))).collect::<Vec<_>>().join(", ")
     }
 }
 

@@ -8,6 +8,7 @@ mod anomalies;
 mod assets;
 mod audit;
 mod backlog;
+mod bulk;
 mod calendars;
 mod checks;
 mod credits;
@@ -62,6 +63,7 @@ use async_recursion::async_recursion as boxed;
 
 pub use assets::*;
 pub use audit::*;
+pub use bulk::Changed;
 pub use calendars::*;
 pub use checks::*;
 pub use credits::*;

@@ -45,7 +45,7 @@ impl Db {
         let id: MessageId = self.insert("messages", message).await?;
         let rows: Vec<_> =
             topics.iter().map(|topic| params![id, message.destination_id, topic.unwrap_or_default()]).collect();
-        self.with_rows("INSERT INTO message_topics VALUES", &rows, Vec::clone, "ON CONFLICT DO NOTHING").await
+        self.with_rows("INSERT INTO message_topics", &rows, Vec::clone, "ON CONFLICT DO NOTHING").await
     }
 
     /// The one whose attempt comes first, of those that are not behind a message that nobody has yet.

@@ -28,6 +28,12 @@ const END_LOST_SESSIONS: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalive
 
 /// PostgreSQL overrates some queries, and then takes far longer to compile them than to run them.
 const NEVER_COMPILE: &str = "SET jit = off";
+/// Joins are written in the order that suits them. Trying the other orders of ten tables takes longer than any page should.
+const JOIN_AS_WRITTEN: &str = "SET join_collapse_limit = 1";
+/// A plan that was made while a table was small is kept while that table grows.
+const BY_INDEX: &str = "SET enable_seqscan = off";
+/// A connection that has only just answered is not asked whether it is alive, which would double a page's round trips.
+const TESTED_AFTER: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Clone)]
 pub enum Location {
@@ -97,15 +103,23 @@ impl Store {
         let options = PgConnectOptions::from_str(url)?.extra_float_digits(None);
         // A pool retries until it times out, which would hide why the first connection failed.
         drop(options.connect().await?);
-        let pool = |size| {
-            PgPoolOptions::new().max_connections(size).after_connect(|connection, _| {
-                let settings = AssertSqlSafe(format!("{END_LOST_SESSIONS}; {NEVER_COMPILE}"));
-                Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
-            })
+        let pool = |size, more: &'static str| {
+            PgPoolOptions::new()
+                .max_connections(size)
+                .after_connect(move |connection, _| {
+                    let settings =
+                        AssertSqlSafe(format!("{END_LOST_SESSIONS}; {NEVER_COMPILE}; {JOIN_AS_WRITTEN}; {more}"));
+                    Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
+                })
+                .test_before_acquire(false)
+                .before_acquire(|connection, about| {
+                    Box::pin(async move { Ok(about.idle_for < TESTED_AFTER || connection.ping().await.is_ok()) })
+                })
         };
-        let writers = pool(POSTGRES_WRITERS).acquire_timeout(WAIT_FOR_WRITER).connect_with(options.clone()).await?;
+        let writers =
+            pool(POSTGRES_WRITERS, BY_INDEX).acquire_timeout(WAIT_FOR_WRITER).connect_with(options.clone()).await?;
         migrated(POSTGRES_MIGRATIONS.run(&writers).await)?;
-        let readers = pool(POSTGRES_READERS).acquire_timeout(WAIT_FOR_POSTGRES).connect_lazy_with(options);
+        let readers = pool(POSTGRES_READERS, "").acquire_timeout(WAIT_FOR_POSTGRES).connect_lazy_with(options);
         Ok(Self(Pools::Postgres { writers, readers }))
     }
 

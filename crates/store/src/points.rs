@@ -62,18 +62,30 @@ impl FromRow for Point {
     }
 }
 
-/// Packed points end to end, and their marks with commas between.
-struct History(Vec<Point>);
+/// After each packed point of a history. Those that are no anomaly are left out.
+const MARK_LETTERS: [(Mark, u8); 2] = [(Mark::Confirmed, b'c'), (Mark::NewNormal, b'n')];
 
-impl FromRow for History {
-    fn from_row(row: &Row, next: &mut usize) -> Result<Self> {
-        let (packed, marks): (Vec<u8>, String) = FromRow::from_row(row, next)?;
-        let mut points = Vec::with_capacity(packed.len() / PACKED_SIZE + 1);
-        for (packed, mark) in packed.chunks(PACKED_SIZE).zip(marks.split(',')) {
-            let mark = (mark != "-").then(|| mark.parse()).transpose().map_err(Error::unreadable)?;
-            points.push(unpack(packed, mark)?);
-        }
-        Ok(Self(points))
+fn unpack_all(joined: &[u8]) -> Result<Vec<Point>> {
+    let mut points = Vec::with_capacity(joined.len() / PACKED_SIZE + 1);
+    for marked in joined.chunks(PACKED_SIZE + 1) {
+        let mark = MARK_LETTERS.into_iter().find(|(_, letter)| marked.last() == Some(letter)).map(|(mark, _)| mark);
+        points.push(unpack(&marked[..marked.len() - 1], mark)?);
+    }
+    Ok(points)
+}
+
+/// The points of a series that judging anything from `from` to `until` can depend on.
+#[derive(Debug, Clone, Copy)]
+pub struct Stretch<'a> {
+    pub series: &'a StoredSeries,
+    pub lookback: Lookback,
+    pub from: Timestamp,
+    pub until: Timestamp,
+}
+
+impl Stretch<'_> {
+    fn since(&self) -> Timestamp {
+        self.from - self.lookback.span
     }
 }
 
@@ -95,11 +107,11 @@ impl Db {
         let values = |NewPoint { series, sync, anomaly, point }: &NewPoint| {
             params![series, point.at, sync.unwrap_or_default(), anomaly, pack(point), point.mark]
         };
-        let head = format!("INSERT INTO points (series_id, at, origin, anomaly_id, {COLUMNS}) VALUES");
+        let head = format!("INSERT INTO points (series_id, at, origin, anomaly_id, {COLUMNS})");
         self.with_rows(&head, points, values, on_conflict).await
     }
 
-    /// For each series, oldest first, the points that judging anything from `from` to `until` can depend on.
+    /// The same stretch of each series.
     pub async fn histories(
         &mut self,
         series: &[&StoredSeries],
@@ -107,24 +119,31 @@ impl Db {
         from: Timestamp,
         until: Timestamp,
     ) -> Result<HashMap<SeriesId, Vec<Point>>> {
-        let since = from - lookback.span;
-        let mut histories = HashMap::<SeriesId, Vec<Point>>::new();
-        let ids: Vec<_> = series.iter().filter(|series| series.first_at.is_some()).map(|series| series.id).collect();
-        if !ids.is_empty() {
-            let conditions =
-                Conditions::default().and_in("series_id", &ids).and("at >= ? AND at <= ?", params![since, until]);
-            // SQLite's table is its primary key, so it reads in this order, yet would sort again if asked to.
-            let order = if self.is_postgres() { "ORDER BY series_id, at, origin" } else { "" };
-            let sql = format!(
-                "SELECT series_id, string_agg(packed, ''), string_agg(COALESCE(mark, '-'), ',') FROM (
-                     SELECT series_id, packed, mark FROM points {} AND {COUNTED} {order}
-                 ) in_order GROUP BY series_id",
-                conditions.sql()
-            );
-            let found: Vec<(SeriesId, History)> = self.all(&sql, conditions.params).await?;
-            histories.extend(found.into_iter().map(|(id, History(points))| (id, points)));
+        self.stretches(Vec::from_iter(series.iter().map(|series| Stretch { series, lookback, from, until }))).await
+    }
+
+    /// Each oldest first.
+    pub async fn stretches(&mut self, mut wanted: Vec<Stretch<'_>>) -> Result<HashMap<SeriesId, Vec<Point>>> {
+        wanted.retain(|each| each.series.first_at.is_some());
+        // SQLite's table is its primary key, so it reads in this order, yet would sort again if asked to.
+        let (order, bytes) = if self.is_postgres() { ("ORDER BY at, origin", "::bytea") } else { ("", "") };
+        let letters = MARK_LETTERS.map(|(mark, letter)| format!("WHEN '{mark}' THEN '{}'", char::from(letter)));
+        let rest = format!(
+            ") SELECT id, (SELECT string_agg(marked, '') FROM (
+                 SELECT packed || CASE mark {} ELSE '-'{bytes} END AS marked FROM points
+                 WHERE series_id = wanted.id AND at >= wanted.since AND at <= wanted.until AND {COUNTED} {order}
+             ) in_order) FROM wanted",
+            letters.join(" ")
+        );
+        let bounds = |each: &Stretch| params![each.series.id, each.since(), each.until];
+        let found: Vec<(SeriesId, Option<Vec<u8>>)> =
+            self.with_rows_giving("WITH wanted (id, since, until) AS (", &wanted, bounds, &rest).await?;
+        let mut histories = HashMap::with_capacity(found.len());
+        for (id, joined) in found {
+            histories.insert(id, unpack_all(&joined.unwrap_or_default())?);
         }
-        for series in series.iter().filter(|series| series.first_at.is_some_and(|first| first < since)) {
+        for each in wanted.iter().filter(|each| each.series.first_at < Some(each.since())) {
+            let (Stretch { series, lookback, from, .. }, since) = (*each, each.since());
             let history = histories.entry(series.id).or_default();
             let missing = lookback.at_least.saturating_sub(history.partition_point(|point| point.at < from));
             if missing > 0 {

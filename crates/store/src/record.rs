@@ -14,6 +14,8 @@ pub(crate) enum Value {
     Bool(Option<bool>),
     Text(Option<String>),
     Bytes(Option<Vec<u8>>),
+    /// Of one type, and for PostgreSQL alone.
+    Array(Vec<Value>),
 }
 
 pub(crate) enum Row {
@@ -28,12 +30,12 @@ pub(crate) trait Param {
 }
 
 /// A value that can be read from a column that may be NULL.
-pub(crate) trait Column: Sized {
+pub(crate) trait Column: Sized + Send {
     fn column(row: &Row, index: usize) -> Result<Option<Self>>;
 }
 
 /// One or several neighbouring columns. `next` is the first one not read yet.
-pub(crate) trait FromRow: Sized {
+pub(crate) trait FromRow: Sized + Send {
     fn from_row(row: &Row, next: &mut usize) -> Result<Self>;
 }
 

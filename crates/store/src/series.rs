@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use tidemark_core::{State, Verdict, named_enum, words::Unit};
 
-use crate::{AnomalyId, Asset, AssetId, Db, EnvironmentId, MonitorId, Result, SeriesId, db::Conditions};
+use crate::{AnomalyId, Asset, AssetId, Changed, Db, EnvironmentId, MonitorId, Result, SeriesId, db::Conditions};
 
 named_enum! {
     /// What a series' last check came to.
@@ -153,8 +155,39 @@ impl Db {
         Ok(StoredSeries { id: self.insert("series", &series).await?, ..series })
     }
 
+    /// Returns them in any order.
+    pub async fn add_all_series(&mut self, series: &[StoredSeries]) -> Result<Vec<StoredSeries>> {
+        self.stale.extend(series.iter().map(|series| series.root_id));
+        self.insert_new("series", series).await
+    }
+
     pub async fn save_series(&mut self, series: &[StoredSeries]) -> Result<()> {
         self.stale.extend(series.iter().map(|series| series.root_id));
+        self.write_series(series).await
+    }
+
+    /// Most checks move only a series' time. Those write nothing else, and no standing is summed up again for them.
+    pub async fn save_changed_series(&mut self, changed: Vec<Changed<StoredSeries>>) -> Result<()> {
+        let (mut whole, mut times, mut standings) = (Vec::new(), Vec::new(), BTreeMap::new());
+        for Changed { mut before, after } in changed {
+            if after.checked_at < before.checked_at
+                || (after.enabled, after.outcome, &after.reason) != (before.enabled, before.outcome, &before.reason)
+            {
+                self.stale.insert(after.root_id);
+            } else if after.checked_at > before.checked_at && after.enabled && after.outcome != Outcome::NotReported {
+                let latest = standings.entry((after.root_id, after.monitor_id)).or_default();
+                *latest = after.checked_at.max(*latest);
+            }
+            before.checked_at = after.checked_at;
+            if before == after { times.push((after.id, after.checked_at)) } else { whole.push(after) }
+        }
+        self.write_series(&whole).await?;
+        let rest = ") UPDATE series SET checked_at = checks.at FROM checks WHERE series.id = checks.id";
+        self.with_rows("WITH checks (id, at) AS (", &times, |(id, at)| params![id, at], rest).await?;
+        self.note_checks(standings).await
+    }
+
+    async fn write_series(&mut self, series: &[StoredSeries]) -> Result<()> {
         let upsert = "ON CONFLICT (id) DO UPDATE SET enabled = excluded.enabled, state = excluded.state,
             anomaly_id = excluded.anomaly_id, outcome = excluded.outcome, reason = excluded.reason,
             first_at = excluded.first_at, checked_at = excluded.checked_at, due_at = excluded.due_at,

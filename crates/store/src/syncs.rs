@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use tidemark_core::{
     Lookback,
@@ -38,12 +40,12 @@ impl StoredSync {
 }
 
 /// By connection and reported id.
-pub type AddedSyncs = std::collections::HashMap<(AssetId, String), SyncId>;
+pub type AddedSyncs = HashMap<(AssetId, String), SyncId>;
 
 impl Db {
     /// Leaves out any whose connection has a sync of that id already.
     pub async fn add_syncs(&mut self, syncs: &[&StoredSync]) -> Result<AddedSyncs> {
-        let head = "INSERT INTO syncs (connection_id, reported_id, status, finished_at, is_load, report) VALUES";
+        let head = "INSERT INTO syncs (connection_id, reported_id, status, finished_at, is_load, report)";
         let values = |sync: &&StoredSync| sync.values().split_off(1);
         let rest = "ON CONFLICT DO NOTHING RETURNING connection_id, reported_id, id";
         Ok(self.with_rows_giving(head, syncs, values, rest).await?.into_iter().collect())
@@ -87,21 +89,23 @@ impl Db {
         from: Timestamp,
         until: Timestamp,
     ) -> Result<Vec<Timestamp>> {
-        let sql = recent_syncs("CAST(finished_at AS TEXT)", "is_load", lookback, "$3");
+        let sql = recent_syncs("CAST(finished_at AS TEXT)", "is_load", lookback, ["$1", "$2", "$3"]);
         entries(self.one(&sql, params![connection, until, from]).await?, time)
     }
 
-    /// Like [`Db::load_times`], with `lookback` counted from the last load.
+    /// Like [`Db::load_times`], for each connection up to its own time, with `lookback` counted from its last load.
     pub async fn latest_load_times(
         &mut self,
-        connection: AssetId,
+        connections: &[(AssetId, Timestamp)],
         lookback: Lookback,
-        until: Timestamp,
-    ) -> Result<Vec<Timestamp>> {
-        let last =
-            "(SELECT finished_at FROM syncs WHERE connection_id = $1 AND is_load ORDER BY finished_at DESC LIMIT 1)";
-        let sql = recent_syncs("CAST(finished_at AS TEXT)", "is_load", lookback, last);
-        entries(self.one(&sql, params![connection, until]).await?, time)
+    ) -> Result<HashMap<AssetId, Vec<Timestamp>>> {
+        let last = "(SELECT finished_at FROM syncs WHERE connection_id = wanted.id AND is_load
+                     ORDER BY finished_at DESC LIMIT 1)";
+        let loads = recent_syncs("CAST(finished_at AS TEXT)", "is_load", lookback, ["wanted.id", "wanted.until", last]);
+        let (head, rest) = ("WITH wanted (id, until) AS (", format!(") SELECT id, ({loads}) FROM wanted"));
+        let found: Vec<(AssetId, _)> =
+            self.with_rows_giving(head, connections, |(id, until)| params![id, until], &rest).await?;
+        found.into_iter().map(|(id, joined)| Ok((id, entries(joined, time)?))).collect()
     }
 
     /// Like [`Db::load_times`], for the syncs that succeeded or failed.
@@ -112,7 +116,7 @@ impl Db {
         from: Timestamp,
         until: Timestamp,
     ) -> Result<Vec<(Timestamp, SyncStatus)>> {
-        let sql = recent_syncs("finished_at || ' ' || status", "status <> 'cancelled'", lookback, "$3");
+        let sql = recent_syncs("finished_at || ' ' || status", "status <> 'cancelled'", lookback, ["$1", "$2", "$3"]);
         entries(self.one(&sql, params![connection, until, from]).await?, |entry| {
             let (at, status) = entry.split_once(' ')?;
             Some((time(at)?, status.parse().ok()?))
@@ -139,17 +143,18 @@ impl Db {
     }
 }
 
-/// From `lookback` before `from` up to `$2`. There may be thousands, so they come as one value and not as rows.
-fn recent_syncs(entry: &str, condition: &str, lookback: Lookback, from: &str) -> String {
+/// From `lookback` before `from` up to `until`. There may be thousands, so they come as one value and not as rows.
+fn recent_syncs(entry: &str, condition: &str, lookback: Lookback, [connection, until, from]: [&str; 3]) -> String {
     let (span, at_least) = (lookback.span.as_millis(), lookback.at_least);
     format!(
         "SELECT string_agg(entry, ',') FROM (
              SELECT {entry} AS entry FROM syncs
-             WHERE connection_id = $1 AND {condition} AND finished_at <= $2 AND finished_at >= (
+             WHERE connection_id = {connection} AND {condition} AND finished_at <= {until} AND finished_at >= (
                  SELECT MIN(earliest) FROM (
                      SELECT {from} - {span} AS earliest UNION ALL
                      SELECT finished_at FROM (
-                         SELECT finished_at FROM syncs WHERE connection_id = $1 AND {condition} AND finished_at < {from}
+                         SELECT finished_at FROM syncs
+                         WHERE connection_id = {connection} AND {condition} AND finished_at < {from}
                          ORDER BY finished_at DESC LIMIT {at_least}
                      ) latest
                  ) candidates

@@ -186,8 +186,7 @@ impl Db {
 
     pub async fn save_table_histories(&mut self, histories: &[(AssetId, History)]) -> Result<()> {
         let upsert = "ON CONFLICT (id) DO UPDATE SET history = excluded.history";
-        self.with_rows("INSERT INTO table_histories VALUES", histories, |(id, history)| params![id, history], upsert)
-            .await
+        self.with_rows("INSERT INTO table_histories", histories, |(id, history)| params![id, history], upsert).await
     }
 
     /// Has the next pass read them as if they were new.

@@ -109,7 +109,7 @@ fn actions(visit: &Visit, MonitorStatus { monitor, standing, .. }: &MonitorStatu
             None => menu("Delete".into_any(), delete.into_any()),
             Some(lack) => view! { <button disabled title=lack>"Delete"</button> }.into_any(),
         }}
-        {link_button(visit, Right::EditMonitors, format!("{path}/edit"), "Edit", true)}
+        {link_button(visit, Right::EditMonitors, format!("{path}/edit"), "Edit", visit.lacks_to_edit(Right::EditMonitors).is_none())}
     }
     .into_any()
 }

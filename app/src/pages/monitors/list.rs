@@ -102,7 +102,7 @@ fn filters(visit: &Visit, ownership: &Ownership) -> AnyView {
 fn rows(visit: &Visit, monitors: &[Row], responses: &Responses, ownership: &Ownership) -> AnyView {
     let row = |Row { status, chart, custom }: &Row| {
         let MonitorStatus { monitor, standing, .. } = status;
-        let labels = ownership.of_monitor(monitor.id);
+        let (labels, is_managed) = (ownership.of_monitor(monitor.id), ownership.managed.contains(&monitor.id));
         let built_in = monitor.built_in.map(|built_in| capitalized(built_in.alerts_when));
         let custom_purpose =
             custom.as_ref().map(|custom| format!("{}, checked {}", purpose(custom), custom.cadence.describe()));
@@ -112,7 +112,9 @@ fn rows(visit: &Visit, monitors: &[Row], responses: &Responses, ownership: &Owne
                 <div class="about">
                     <a class="headline" href=monitor_path(visit, &monitor.slug)>{monitor.name.clone()}</a>
                     <p class="muted">{built_in.or(custom_purpose)}</p>
-                    {(!labels.is_empty()).then(|| view! { <p class="meta">{labels::parts(&labels)}</p> })}
+                    {(is_managed || !labels.is_empty()).then(|| view! {
+                        <p class="meta">{labels::parts(&labels)} {is_managed.then(|| view! { <span>"Managed by code"</span> })}</p>
+                    })}
                     {monitor.enabled.then(|| responses.gaps(visit, status))}
                 </div>
                 <div class="about">

@@ -126,6 +126,13 @@ pub fn backtest(
     checks
 }
 
+/// Leaves out a backtest's last gap, which is still growing, until it is as long as usual. It would look like a drop.
+pub fn without_young_gap(mut checks: Vec<Check>) -> Vec<Check> {
+    let has_others = checks.len() > 1;
+    checks.pop_if(|last| has_others && last.verdict != Verdict::Alerting && last.value <= last.baseline.or(Some(0.0)));
+    checks
+}
+
 /// `loads` rise strictly, and end with `last_load`.
 fn expect_after(
     last_load: Timestamp,

@@ -96,9 +96,11 @@ impl Fault {
         // What is made from stale data must go stale, however seldom it is made.
         let is_certain =
             (self.symptom, effect.symptom) == (Symptom::Stale, Symptom::Stale) && self.place != effect.place;
+        // A load's size is known when it lands, and explains nothing that was found before.
+        let is_of_one_load = self.sync.is_some() && matches!(self.symptom, Symptom::Short | Symptom::Surplus);
         self.is_alerting
             && effect.is_alerting
-            && effect.found >= self.began - FOUND_LATE
+            && effect.found >= self.began - if is_of_one_load { TOGETHER } else { FOUND_LATE }
             && (is_certain || effect.found.duration_since(self.found) <= LONGEST_REACH)
     }
 

@@ -1,6 +1,6 @@
 //! Misses of a size that the history holds several of, which the MAD cannot see.
 
-use super::digest::Extreme;
+use super::digest::{Extreme, Hour};
 use super::level::Scale;
 use super::sample::Sample;
 use crate::median::finite;
@@ -37,14 +37,19 @@ impl Blips {
         // A dip takes a share of whatever is there at the time, whereas a spike adds an amount.
         let dips_are_shares = scale == Scale::Relative && centre > 0.0;
         let mut sides: [Vec<Blip>; 2] = Default::default();
-        let mut opened = i64::MIN;
-        for hour in sample.hours() {
+        // A backtest looks at 672 hours for each check, and nearly all end here.
+        let may_count = |Hour { extremes: [dip, spike], .. }: &&Hour| {
+            (if dips_are_shares { dip.share * centre } else { dip.miss } > least[0]) | (spike.miss > least[1])
+        };
+        for hour in sample.hours().iter().filter(may_count) {
             let goes_on = |last: &Blip| {
-                hour.continues_anomaly && last.last_hour >= opened || is_noisy && hour.number == last.last_hour + 1
+                hour.continues_since.is_some_and(|opened| last.last_hour >= opened)
+                    || is_noisy && hour.number == last.last_hour + 1
             };
             for (side, blips) in sides.iter_mut().enumerate() {
-                let Extreme { index, centre: then, miss, is_fault } = hour.extremes[side];
-                let size = if side == 0 && dips_are_shares && then > 0.0 { finite(miss / then * centre) } else { miss };
+                let Extreme { index, miss, share, is_fault } = hour.extremes[side];
+                let size =
+                    if side == 0 && dips_are_shares && share.is_finite() { finite(share * centre) } else { miss };
                 if size <= least[side] || !sample.teaches(index - offset) {
                     continue;
                 }
@@ -54,16 +59,15 @@ impl Blips {
                     _ => blips.push(blip),
                 }
             }
-            if hour.opens_anomaly {
-                opened = hour.number;
-            }
         }
         sides.map(|mut blips| {
             blips.retain(|blip| !blip.is_fault);
             if blips.len() < several {
                 return Self::default();
             }
-            blips.sort_unstable_by(|one, other| other.size.total_cmp(&one.size).then(one.index.cmp(&other.index)));
+            let largest_first =
+                |one: &Blip, other: &Blip| other.size.total_cmp(&one.size).then(one.index.cmp(&other.index));
+            blips.select_nth_unstable_by(several - 1, largest_first).0.sort_unstable_by(largest_first);
             Self { largest: blips[..several].iter().map(|blip| (blip.index, blip.size)).collect() }
         })
     }

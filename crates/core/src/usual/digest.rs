@@ -22,17 +22,19 @@ pub(super) struct Hour {
     pub points: Range<usize>,
     /// The points that missed their centres by the most, below and above.
     pub extremes: [Extreme; 2],
-    /// Its first alert was part of an anomaly that had opened earlier.
-    pub continues_anomaly: bool,
-    pub opens_anomaly: bool,
+    /// If its first alert was part of an anomaly that had opened earlier, the hour in which the last one had.
+    pub continues_since: Option<i64>,
+    /// The last hour up to this one in which an anomaly opened.
+    opened: i64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Extreme {
     pub index: usize,
-    pub centre: f64,
     /// The distance from the centre, which is 0 if no point lay on this side.
     pub miss: f64,
+    /// The miss as a share of the centre, or infinite if that is not above 0.
+    pub share: f64,
     /// On this side the hour holds a confirmed fault or a total stop.
     pub is_fault: bool,
 }
@@ -54,7 +56,8 @@ impl Digest {
         while let Some(number) = points.get(start).map(hour_of).filter(|hour| Some(*hour) != points.last().map(hour_of))
         {
             let end = start + points[start..].iter().take_while(|point| hour_of(point) == number).count();
-            self.hours.push(Hour::of(number, points, start..end));
+            let opened = self.hours.last().map_or(i64::MIN, |hour| hour.opened);
+            self.hours.push(Hour::of(number, points, start..end, opened));
             start = end;
         }
     }
@@ -73,7 +76,7 @@ impl Digest {
 }
 
 impl Hour {
-    fn of(number: i64, points: &[Point], indices: Range<usize>) -> Self {
+    fn of(number: i64, points: &[Point], indices: Range<usize>, opened: i64) -> Self {
         let mut extremes = [Extreme::default(); 2];
         for (index, point) in indices.clone().zip(&points[indices.clone()]) {
             // A healthy point with no median of its own was held against a stand-in.
@@ -82,15 +85,20 @@ impl Hour {
             let (extreme, miss) =
                 (&mut extremes[usize::from(point.value > centre)], finite((point.value - centre).abs()));
             if miss > extreme.miss {
-                *extreme = Extreme { index, centre, miss, ..*extreme };
+                *extreme = Extreme {
+                    index,
+                    miss,
+                    share: if centre > 0.0 { finite(miss / centre) } else { f64::INFINITY },
+                    ..*extreme
+                };
             }
             extreme.is_fault |=
                 point.verdict == Verdict::Alerting && (point.value == 0.0 || point.mark == Some(Mark::Confirmed));
         }
         let alerts = || points[indices.clone()].iter().filter(|point| point.verdict == Verdict::Alerting);
-        let continues_anomaly = alerts().next().is_some_and(Point::continues_anomaly);
-        let opens_anomaly = alerts().any(|point| !point.continues_anomaly());
-        Self { number, points: indices, extremes, continues_anomaly, opens_anomaly }
+        let continues_since = alerts().next().is_some_and(Point::continues_anomaly).then_some(opened);
+        let opened = if alerts().all(Point::continues_anomaly) { opened } else { number };
+        Self { number, points: indices, extremes, continues_since, opened }
     }
 }
 

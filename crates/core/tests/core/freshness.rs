@@ -352,3 +352,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_gap_since_the_last_load_is_drawn_once_it_is_longer_than_usual() {
+    let loads = Vec::from_iter((0..20).map(|day| at(0, 6, 0) + 24.hours() * day));
+    let last_gap = |hours: i32| {
+        let now = loads[19] + hours.hours();
+        let checks = backtest(&loads, None, Sensitivity::Medium, &berlin(), &Calendar::default(), loads[0], now);
+        tidemark_core::freshness::without_young_gap(checks).last().and_then(|check| check.value)
+    };
+    assert_eq!([0, 3, 30].map(last_gap), [24.0, 24.0, 30.0].map(|hours| Some(hours * 3600.0)));
+}

@@ -46,6 +46,17 @@ fn one_by_one(edges: &[(usize, usize)], faults: impl IntoIterator<Item = Fault>)
 }
 
 #[test]
+fn a_short_load_does_not_explain_a_figure_from_hours_before_it() {
+    let (figure, short) = (fault(1, 1, Measure, 0), fault(2, 0, Short, 20));
+    assert_eq!(
+        one_by_one(&[(0, 1)], [figure.clone(), short.clone()]),
+        [(2, vec![1, 2])],
+        "a daily check finds it late"
+    );
+    assert_eq!(one_by_one(&[(0, 1)], [figure, Fault { sync: Some(7), ..short }]), [(1, vec![1]), (2, vec![2])]);
+}
+
+#[test]
 fn what_could_not_have_caused_a_fault_is_apart_from_it() {
     for (above, below, is_one) in [
         (Stale, Stale, true),

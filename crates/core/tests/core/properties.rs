@@ -81,6 +81,16 @@ proptest! {
     }
 
     #[test]
+    fn a_backtest_that_takes_over_from_its_own_points_ends_the_same(judge in judges(false), data in series(EVERYDAY), from: prop::sample::Index) {
+        let whole = backtest(&judge, rows(&data));
+        let Some(from) = whole.checks.get(from.index(whole.checks.len().max(1))).map(|check| check.at) else { return Ok(()) };
+        let warm_up = tidemark_core::warm_up(whole.series.points(), from).to_vec();
+        let rest = tidemark_core::backtest_after(&judge, warm_up, rows(&data));
+        let shown = |checks: &[Check]| Vec::from_iter(checks.iter().copied().filter(|check| check.at >= from));
+        prop_assert_eq!(shown(&rest.checks), shown(&whole.checks));
+    }
+
+    #[test]
     fn more_history_than_the_lookback_changes_nothing(judge in judges(true), data in series(EVERYDAY), seed: u64) {
         let (mut live, mut chance) = (Live::after(&judge, &[]), noise(seed));
         for (at, value) in data {

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use tidemark_core::routing::Route;
+use tidemark_core::routing::{Route, route};
 use tidemark_store::{AnomalyFilter, CodeSection, DestinationId, IncidentId, Notice, Paging, Right};
 
 use super::labels::label;
 use crate::{
-    Access, Error, Result, Service, base::transaction::Transaction, evaluate::monitor_by_slug,
-    notify::routing::routing_of,
+    Access, Error, Result, Service,
+    base::transaction::Transaction,
+    evaluate::{monitor_by_slug, settings::AllSettings},
+    notify::routing::routed,
 };
 
 const MOST_RULES: usize = 100;
@@ -109,11 +111,14 @@ impl Service {
         found.items.retain(|found| found.anomaly.notice != Notice::History);
         found.items.sort_by_key(|found| found.incident.incident_rank);
         let (mut map, monitors) = (self.map(&mut db, environment).await?, db.monitors(id).await?);
-        let mut incidents = BTreeMap::new();
+        let (all_settings, mut incidents) = (AllSettings::load(&mut db, environment).await?, BTreeMap::new());
         for mut each in found.items {
             let Some(monitor) = monitors.iter().find(|monitor| monitor.id == each.anomaly.monitor_id) else { continue };
             each.incident.labels = crate::incidents::labels::labels_of(&mut map, monitor, &each);
-            let routing = routing_of(&mut db, (rules, &environment.destinations), &each).await?;
+            let own =
+                all_settings.override_of(monitor.id, each.anomaly.root_id).and_then(|own| own.destinations.as_deref());
+            let routing =
+                route(own.or(monitor.destinations.as_deref()), rules, &environment.destinations, routed(&each));
             let (id, headline, at) =
                 (each.incident.incident_id, each.anomaly.leading().headline, each.incident.found_at);
             let (rules, destinations) = Default::default();

@@ -66,13 +66,8 @@ impl Service {
         }
     }
 
-    /// A copy, to which places can be added.
-    pub(crate) async fn map(&self, db: &mut Db, environment: &Environment) -> Result<Map> {
-        self.shared_map(db, environment).await.map(Arc::unwrap_or_clone)
-    }
-
     #[crate::boxed]
-    pub(crate) async fn shared_map(&self, db: &mut Db, environment: &Environment) -> Result<Arc<Map>> {
+    pub(crate) async fn map(&self, db: &mut Db, environment: &Environment) -> Result<Arc<Map>> {
         if db.is_map_stale {
             return self.read_map(db, environment).await.map(Arc::new);
         }
@@ -165,7 +160,11 @@ impl Map {
         }
     }
 
-    pub fn connection(&mut self, id: AssetId, name: &str) -> usize {
+    pub fn place_of_connection(self: &mut Arc<Self>, id: AssetId, name: &str) -> usize {
+        self.place_of_asset(id).unwrap_or_else(|| Arc::make_mut(self).connection(id, name))
+    }
+
+    fn connection(&mut self, id: AssetId, name: &str) -> usize {
         let place = self.place_of_asset(id).unwrap_or_else(|| self.add(name, PlaceKind::Connection, Some(id)));
         *self.by_asset.entry(id).or_insert(place)
     }
@@ -190,10 +189,11 @@ impl Map {
         self.by_table.get(&key).copied().or_else(|| self.lineage.table_named(&key.1, |_| true).filter(is_free))
     }
 
-    pub fn place_of_table(&mut self, warehouse: WarehouseId, name: &str) -> usize {
+    pub fn place_of_table(self: &mut Arc<Self>, warehouse: WarehouseId, name: &str) -> usize {
         self.known_table(warehouse, name).unwrap_or_else(|| {
-            let place = self.add(name, PlaceKind::Table, None);
-            *Arc::make_mut(&mut self.by_table).entry((warehouse, key_of(name))).or_insert(place)
+            let map = Arc::make_mut(self);
+            let place = map.add(name, PlaceKind::Table, None);
+            *Arc::make_mut(&mut map.by_table).entry((warehouse, key_of(name))).or_insert(place)
         })
     }
 
@@ -202,20 +202,22 @@ impl Map {
         self.lineage.node_of(self.lineage.tests.get(id).and_then(|test| test.on.as_deref()).unwrap_or(id))
     }
 
-    pub fn place_of(&mut self, found: &NamedAnomaly) -> usize {
-        let root = found.anomaly.root_id;
+    /// The map is shared, and is copied only if the place must be added.
+    pub fn place_of(self: &mut Arc<Self>, found: &NamedAnomaly) -> usize {
         if let Some(Subject::Table { warehouse, table, .. }) = &found.subject {
             return self.place_of_table(*warehouse, table);
         }
-        let known = found.test.as_ref().and_then(|id| self.place_of_test(id)).or(self.place_of_asset(found.asset_id));
-        match (known, &found.connection, found.stream.as_ref().or(found.test.as_ref())) {
-            (Some(place), ..) => place,
-            (None, Some(connection), Some(name)) => self.stream((found.asset_id, name), (root, connection), None),
-            (None, Some(connection), None) => self.connection(root, connection),
-            (None, None, _) => {
+        if let Some(place) = self.known_place_of(found) {
+            return place;
+        }
+        let (map, root) = (Arc::make_mut(self), found.anomaly.root_id);
+        match (&found.connection, found.stream.as_ref().or(found.test.as_ref())) {
+            (Some(connection), Some(name)) => map.stream((found.asset_id, name), (root, connection), None),
+            (Some(connection), None) => map.connection(root, connection),
+            (None, _) => {
                 let place =
-                    self.place_of_asset(root).unwrap_or_else(|| self.add(&found.monitor_name, PlaceKind::Query, None));
-                *self.by_asset.entry(root).or_insert(place)
+                    map.place_of_asset(root).unwrap_or_else(|| map.add(&found.monitor_name, PlaceKind::Query, None));
+                *map.by_asset.entry(root).or_insert(place)
             }
         }
     }

@@ -1,6 +1,7 @@
 //! A stored anomaly as grouping sees it.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use tidemark_core::{
@@ -30,7 +31,7 @@ fn load_key(table: &str, at: Timestamp) -> i64 {
     hasher.finish() as i64 | i64::MIN
 }
 
-pub fn fault_of(map: &mut Map, found: &NamedAnomaly, found_at: Timestamp) -> Fault {
+pub fn fault_of(map: &mut Arc<Map>, found: &NamedAnomaly, found_at: Timestamp) -> Fault {
     let (anomaly, place, symptom) = (&found.anomaly, map.place_of(found), symptom_of(found));
     let quiet = anomaly.value.filter(|_| symptom == Symptom::Stale && found.unit == Unit::Seconds);
     let quiet = quiet.and_then(|seconds| SignedDuration::try_from_secs_f64(seconds).ok()).unwrap_or_default();
@@ -54,7 +55,7 @@ pub fn fault_of(map: &mut Map, found: &NamedAnomaly, found_at: Timestamp) -> Fau
             _ => None,
         },
         sync: anomaly.sync_id.filter(|_| !is_dbts).map(|sync| sync.0).or(last_load),
-        halts: project.map(|name| map.connection(anomaly.root_id, name)),
+        halts: project.map(|name| map.place_of_connection(anomaly.root_id, name)),
         began,
         found: found_at,
         is_alerting: anomaly.status.is_unresolved(),

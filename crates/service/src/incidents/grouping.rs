@@ -1,6 +1,7 @@
 //! Stores what [`tidemark_core::incidents::group`] makes of new anomalies.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use tidemark_core::incidents::{Fault, Grouped, OpenIncident, Tie, group};
 use tidemark_store::{AnomalyId, EventKind, Incident, IncidentEvent, IncidentId, NamedAnomaly, Notice, Within};
@@ -63,7 +64,7 @@ impl Transaction {
         Ok(())
     }
 
-    async fn keep_grouped(&mut self, map: &mut Map, faults: &HashMap<i64, Fault>, grouped: Grouped) -> Result<()> {
+    async fn keep_grouped(&mut self, map: &mut Arc<Map>, faults: &HashMap<i64, Fault>, grouped: Grouped) -> Result<()> {
         let Grouped { incidents, cause, new_faults, ties } = grouped;
         let mut incident = match incidents.first() {
             Some(id) => self.incident(IncidentId(*id)).await?,
@@ -88,7 +89,7 @@ impl Transaction {
         self.save_with_affected(map, incident).await
     }
 
-    pub(crate) async fn save_with_affected(&mut self, map: &mut Map, incident: Incident) -> Result<()> {
+    pub(crate) async fn save_with_affected(&mut self, map: &mut Arc<Map>, incident: Incident) -> Result<()> {
         let places = Vec::from_iter(self.db.anomalies_in(incident.id).await?.iter().map(|found| map.place_of(found)));
         let affected = places.first().and_then(|cause| map.affected(*cause, &places));
         Ok(self.db.save_incident(&Incident { affected, ..incident }).await?)

@@ -1,6 +1,6 @@
 //! An anomaly has the labels of what it is about, and those of its monitor.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use tidemark_core::{Labels, Severity};
 use tidemark_store::{Monitor, MonitorId, NamedAnomaly, Scope, Within};
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The most particular come first: a custom monitor's or a test's, the table's, the connection's, a built-in monitor's.
-pub fn labels_of(map: &mut Map, monitor: &Monitor, found: &NamedAnomaly) -> Labels {
+pub fn labels_of(map: &mut Arc<Map>, monitor: &Monitor, found: &NamedAnomaly) -> Labels {
     let place = map.place_of(found);
     let own = Labels { severity: data_tests::is_warning(found).then_some(Severity::Low), ..Labels::default() };
     let others = [
@@ -27,7 +27,7 @@ pub fn labels_of(map: &mut Map, monitor: &Monitor, found: &NamedAnomaly) -> Labe
 }
 
 impl Transaction {
-    pub(super) async fn label_anomalies(&mut self, map: &mut Map, anomalies: &[NamedAnomaly]) -> Result<()> {
+    pub(super) async fn label_anomalies(&mut self, map: &mut Arc<Map>, anomalies: &[NamedAnomaly]) -> Result<()> {
         let mut monitors = HashMap::<MonitorId, Option<Monitor>>::new();
         for found in anomalies {
             let id = found.anomaly.monitor_id;

@@ -1,6 +1,6 @@
 //! An incident's first message waits a little for related checks that are under way, which may find its cause.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use jiff::SignedDuration;
 use tidemark_store::{JobKind, NamedAnomaly, Subject};
@@ -11,7 +11,7 @@ pub const LONGEST_WAIT: SignedDuration = SignedDuration::from_secs(30);
 pub const LOOK_AGAIN: SignedDuration = SignedDuration::from_secs(1);
 
 /// The places that are being checked, and all that lie upstream or downstream of those.
-pub struct UnderWay(Option<(Map, HashSet<usize>)>);
+pub struct UnderWay(Option<(Arc<Map>, HashSet<usize>)>);
 
 impl UnderWay {
     pub async fn load(tx: &mut Transaction) -> Result<Self> {

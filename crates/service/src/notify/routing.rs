@@ -3,22 +3,11 @@
 use std::collections::HashMap;
 
 use tidemark_connectors::channels::Batching;
-use tidemark_core::routing::{Route, Routed, Routing, route};
+use tidemark_core::routing::{Routed, route};
 use tidemark_store::{Db, DestinationId, Environment, Monitor, NamedAnomaly};
 
 use super::destinations::channel;
-use crate::{Error, Result};
-
-/// Under these rules, which need not be the environment's.
-pub(crate) async fn routing_of(
-    db: &mut Db,
-    (rules, defaults): (&[Route<DestinationId>], &[DestinationId]),
-    found: &NamedAnomaly,
-) -> Result<Routing<DestinationId>> {
-    let monitor = db.monitor(found.anomaly.monitor_id).await?.ok_or_else(|| Error::missing("such monitor"))?;
-    let own = db.override_for(monitor.id, found.anomaly.root_id).await?.destinations.or(monitor.destinations);
-    Ok(route(own.as_deref(), rules, defaults, routed(found)))
-}
+use crate::Result;
 
 pub(crate) fn routed(found: &NamedAnomaly) -> Routed<'_> {
     let names = [&found.table, &found.stream, &found.connection].map(Option::as_deref);

@@ -9,7 +9,10 @@ use super::{
     built_ins::BuiltIn,
     charts::{Chart, Frame},
     checks::judge_of,
-    reports::{arrivals::Arrival, watched::Watched},
+    reports::{
+        arrivals::Arrival,
+        watched::{Reported, Watched},
+    },
     tables::scanned::Scanned,
 };
 use crate::{
@@ -28,6 +31,14 @@ pub(crate) struct SeriesContext<'a> {
 /// The defaults suit a monitor that keeps a point for each check.
 #[async_trait]
 pub(crate) trait Probe: Sync + std::fmt::Debug {
+    /// Judges what several connections have just reported. A probe that reads their histories does so for all at once.
+    async fn on_batch(&self, tx: &mut Transaction, monitor: &Monitor, batch: &mut [Reported<'_, '_>]) -> Result<()> {
+        for (watched, arrivals) in batch {
+            self.on_reports(tx, monitor, watched, arrivals).await?;
+        }
+        Ok(())
+    }
+
     /// Judges what one connection has just reported, oldest first.
     async fn on_reports(&self, _: &mut Transaction, _: &Monitor, _: &mut Watched<'_>, _: &[Arrival]) -> Result<()> {
         Ok(())

@@ -183,7 +183,10 @@ impl Service {
     ) -> Result<ChartedAnomaly> {
         let mut db = self.store.read();
         let (anomaly, now) = (&found.anomaly, self.now());
-        let monitor = db.monitor(anomaly.monitor_id).await?.ok_or_else(|| Error::missing("such monitor"))?;
+        let monitor = match all_settings.built_in_monitors.iter().find(|monitor| monitor.id == anomaly.monitor_id) {
+            Some(built_in) => built_in.clone(),
+            None => db.monitor(anomaly.monitor_id).await?.ok_or_else(|| Error::missing("such monitor"))?,
+        };
         let settings = all_settings.effective(&monitor, anomaly.root_id);
         let frame = Frame {
             environment: access.stored_environment(),

@@ -125,7 +125,7 @@ impl Service {
         let environment = access.stored_environment();
         let connection = root_named(&mut db, access.require(Right::View)?, connection).await?;
         let monitors = db.built_in_monitors(environment.id).await?;
-        let landings = self.shared_map(&mut db, environment).await?.landings.clone();
+        let landings = self.map(&mut db, environment).await?.landings.clone();
         let mut by_stream = HashMap::<_, Vec<_>>::new();
         for series in db.series_under(&[connection.id]).await? {
             let monitor = monitors.iter().find(|monitor| monitor.id == series.monitor_id);

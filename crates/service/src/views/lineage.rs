@@ -42,7 +42,7 @@ impl Service {
     #[crate::boxed]
     pub async fn lineage_of_table(&self, access: &Access, table: AssetId) -> Result<LineageView> {
         access.require(Right::View)?;
-        let map = self.shared_map(&mut self.store.read(), access.stored_environment()).await?;
+        let map = self.map(&mut self.store.read(), access.stored_environment()).await?;
         let own = Vec::from_iter(map.place_of_asset(table));
         let (above, below) = (map.graph.upstream(&own), map.graph.downstream(&own));
         let (near, far) = above.split_at(above.len().min(MOST_UPSTREAM));

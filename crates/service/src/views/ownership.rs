@@ -1,4 +1,4 @@
-//! The labels that apply to each monitor, table and connection.
+//! The labels that apply to each monitor, table and connection, and which monitors code manages.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -6,7 +6,7 @@ use std::{
 };
 
 use tidemark_core::Labels;
-use tidemark_store::{AssetId, MonitorId, Right, Subject};
+use tidemark_store::{AssetId, CodeSection, MonitorId, Right, Subject};
 
 use crate::{
     Access, Result, Service,
@@ -24,6 +24,8 @@ pub struct Ownership {
     pub owners: BTreeSet<String>,
     pub tags: BTreeSet<String>,
     pub has_severities: bool,
+    /// The monitors that code manages.
+    pub managed: BTreeSet<MonitorId>,
 }
 
 impl Map {
@@ -54,12 +56,13 @@ impl Service {
     #[crate::boxed]
     pub async fn ownership(&self, access: &Access) -> Result<Ownership> {
         let (id, environment, mut db) = (access.require(Right::View)?, access.stored_environment(), self.store.read());
-        let (map, monitors) = (self.shared_map(&mut db, environment).await?, db.monitors(id).await?);
+        let (map, monitors) = (self.map(&mut db, environment).await?, db.monitors(id).await?);
         let of_monitors = monitors.iter().map(|it| (it.id, (it.labels.clone(), Labels::default()))).collect();
         let (tables, owners, tags) = Default::default();
         // dbt's warnings have one.
         let has_severities = !environment.lineage_stamp.is_empty();
-        let mut all = Ownership { map: map.clone(), of_monitors, tables, owners, tags, has_severities };
+        let managed = db.managed(id, CodeSection::Monitors).await?.iter().map(|it| MonitorId(it.subject)).collect();
+        let mut all = Ownership { map: map.clone(), of_monitors, tables, owners, tags, has_severities, managed };
         for (monitor, definition) in db.definitions(id).await? {
             let Subject::Table { warehouse, table, .. } = definition.subject else { continue };
             if let Some(place) = map.known_table(warehouse, &table) {

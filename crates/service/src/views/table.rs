@@ -117,7 +117,7 @@ impl Service {
             let typed = tidemark_core::tables::Column { name, kind: dialect.column_kind(&data_type), data_type };
             column_view(typed, &history, charted.contains(&place), &zone)
         });
-        let landings = self.shared_map(&mut db, environment).await?.landings.clone();
+        let landings = self.map(&mut db, environment).await?.landings.clone();
         Ok(TableDetail {
             watch: states.watch_of(&stored).map(|watch| watch.id),
             monitors,

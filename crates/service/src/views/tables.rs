@@ -166,7 +166,7 @@ impl Service {
     pub async fn tables(&self, access: &Access, filter: &TableFilter, places: Range<usize>) -> Result<TablePage> {
         let (id, environment, mut db) = (access.require(Right::View)?, access.stored_environment(), self.store.read());
         let (map, conditions, troubles) =
-            (self.shared_map(&mut db, environment).await?, db.table_conditions(id).await?, db.troubles(id).await?);
+            (self.map(&mut db, environment).await?, db.table_conditions(id).await?, db.troubles(id).await?);
         let states = TableStates::with(&mut db, environment, troubles, self.now()).await?;
         let (find, mut page, mut matching) = (filter.find.trim().to_lowercase(), TablePage::default(), Vec::new());
         let is_open = |table: &WatchedTable| {

@@ -30,12 +30,17 @@ record! {
     }
 }
 
-/// The roots on which a monitor has one outcome under the same overrides.
+/// Triggers count these in `tallies`, by monitor and outcome.
+const TALLIED: &str = "root_name IS NOT NULL AND enabled IS NULL AND muted_until IS NULL";
+const OVERRIDDEN: &str = "root_name IS NOT NULL AND (enabled IS NOT NULL OR muted_until IS NOT NULL)";
+
+/// The roots on which a monitor has one outcome, or a single one on which it is switched or muted apart.
 #[derive(Debug, Clone)]
 pub struct Tally {
     /// The first of them by name.
     pub first: StoredStanding,
     pub roots: usize,
+    /// The monitor's last check, on any root.
     pub checked_at: Option<Timestamp>,
 }
 
@@ -75,15 +80,16 @@ impl Db {
     pub async fn tallies(&mut self, environment: EnvironmentId, monitor: Option<MonitorId>) -> Result<Vec<Tally>> {
         let monitors =
             Conditions::default().and("environment_id = ?", params![environment]).and_some("id = ?", monitor);
+        let (columns, chosen) = (StoredStanding::columns("t"), format!("(SELECT id FROM monitors {})", monitors.sql()));
+        let last_check =
+            "(SELECT MAX(checked_at) FROM standings WHERE monitor_id = t.monitor_id AND root_name IS NOT NULL)";
         let sql = format!(
-            "SELECT {}, g.roots, g.checked_at FROM (
-                 SELECT monitor_id, COUNT(*) AS roots, MIN(root_name) AS root_name, MAX(checked_at) AS checked_at
-                 FROM standings WHERE monitor_id IN (SELECT id FROM monitors {}) AND root_name IS NOT NULL
-                 GROUP BY monitor_id, outcome, enabled, muted_until
-             ) g JOIN standings t ON t.monitor_id = g.monitor_id AND t.root_id = (
-                 SELECT MIN(root_id) FROM standings WHERE monitor_id = g.monitor_id AND root_name = g.root_name)",
-            StoredStanding::columns("t"),
-            monitors.sql()
+            "SELECT {columns}, n.roots, {last_check} FROM tallies n
+             JOIN standings t ON t.monitor_id = n.monitor_id AND t.root_id = (
+                 SELECT root_id FROM standings WHERE monitor_id = n.monitor_id AND outcome = n.outcome AND {TALLIED}
+                 ORDER BY root_name LIMIT 1)
+             WHERE n.monitor_id IN {chosen} AND n.roots > 0
+             UNION ALL SELECT {columns}, 1, {last_check} FROM standings t WHERE monitor_id IN {chosen} AND {OVERRIDDEN}"
         );
         let rows: Vec<(_, i64, _)> = self.all(&sql, monitors.params).await?;
         Ok(rows
@@ -134,15 +140,20 @@ impl Db {
                 ELSE CASE outcome WHEN 'ok' THEN 6 WHEN 'unhealthy' THEN 5 WHEN 'learning' THEN 4
                     WHEN 'no_data' THEN 3 WHEN 'not_reported' THEN 3 ELSE 1 END
             END, root_name";
-        // Only the index is sorted, and only the chosen rows are then read.
-        let stretch = if filter.name_contains.is_some() {
-            String::new()
-        } else {
-            format!("LIMIT {limit} OFFSET {}", filter.skip)
+        let (first, stretch) = match filter.name_contains {
+            Some(_) => Default::default(),
+            None => {
+                (format!("LIMIT {}", filter.skip as usize + limit), format!("LIMIT {limit} OFFSET {}", filter.skip))
+            }
+        };
+        // Each outcome's roots lie in the index by name, so only the first of each need sorting.
+        let own = "SELECT root_id, root_name, outcome, enabled, muted_until FROM standings WHERE monitor_id = $1";
+        let with = |outcome| {
+            format!("SELECT * FROM ({own} AND outcome = '{outcome}' AND {TALLIED} ORDER BY root_name {first}) alike")
         };
         let sql = format!(
-            "SELECT root_id, root_name FROM standings WHERE monitor_id = $1 AND root_name IS NOT NULL
-             ORDER BY {worst_first} {stretch}"
+            "SELECT root_id, root_name FROM ({} UNION ALL {own} AND {OVERRIDDEN}) firsts ORDER BY {worst_first} {stretch}",
+            Vec::from_iter(Outcome::ALL.iter().map(with)).join(" UNION ALL ")
         );
         let named: Vec<(AssetId, String)> =
             self.all(&sql, params![monitor.id, monitor.enabled, all_muted, now]).await?;

@@ -96,6 +96,18 @@ impl Db {
         Ok(())
     }
 
+    /// For checks that changed nothing but their time.
+    pub(crate) async fn note_checks(
+        &mut self,
+        checks: BTreeMap<(AssetId, MonitorId), Option<Timestamp>>,
+    ) -> Result<()> {
+        let checks = Vec::from_iter(checks.into_iter().filter(|((root, _), _)| !self.stale.contains(root)));
+        let rest = ") UPDATE standings SET checked_at = checks.at FROM checks
+            WHERE root_id = checks.root AND monitor_id = checks.monitor AND COALESCE(checked_at < checks.at, TRUE)";
+        let values = |((root, monitor), at): &((AssetId, MonitorId), Option<Timestamp>)| params![root, monitor, at];
+        self.with_rows("WITH checks (root, monitor, at) AS (", &checks, values, rest).await
+    }
+
     async fn rewrite_standings(&mut self, conditions: Conditions) -> Result<()> {
         let (stale, params) = (conditions.sql(), conditions.params);
         let mut facts = BTreeMap::<About, Facts>::new();

@@ -5,5 +5,6 @@ mod assets;
 mod destinations;
 mod migrations;
 mod shrinking;
+mod standings;
 mod upgrade;
 mod warehouse_secrets;

@@ -119,13 +119,23 @@ fn lines_of(
     lines
 }
 
-/// Long texts are shown from shortly before where they differ.
-fn change(before: &Value, after: &Value) -> String {
-    let texts = [before, after].map(|value| match value {
+/// Much as a file would have it on one line.
+fn plainly(value: &Value) -> String {
+    match value {
         Value::Null => "(not set)".to_owned(),
         Value::String(text) => text.clone(),
+        Value::Array(all) => format!("[{}]", Vec::from_iter(all.iter().map(plainly)).join(", ")),
+        Value::Object(keys) => {
+            let pairs = Vec::from_iter(keys.iter().map(|(key, value)| format!("{key}: {}", plainly(value))));
+            format!("{{{}}}", pairs.join(", "))
+        }
         other => other.to_string(),
-    });
+    }
+}
+
+/// Long texts are shown from shortly before where they differ.
+fn change(before: &Value, after: &Value) -> String {
+    let texts = [before, after].map(plainly);
     let same = texts[0].chars().zip(texts[1].chars()).take_while(|(one, other)| one == other).count();
     let skipped = if same > LONGEST_VALUE / 2 { same - LONGEST_VALUE / 4 } else { 0 };
     let cut = |text: String| {

@@ -11,7 +11,7 @@ use crate::{
     Error, Result, Service,
     base::transaction::Transaction,
     config::monitors::{
-        comparison::{Comparison, Verdicts, has_values, own_values},
+        comparison::{Comparison, Results, Verdicts, has_values, own_results},
         editing::Edit,
     },
     evaluate::settings::AllSettings,
@@ -150,12 +150,12 @@ impl Service {
         Rejudged { before, after, resolved }: Rejudged,
     ) -> Result<Tried> {
         let (mut db, now, id) = (self.store.read(), self.now(), before.as_ref().map(|(monitor, _)| monitor.id));
-        let (mut own, mut was) = (GroupValues::new(), None);
+        let (mut own, mut was) = (Results::default(), None);
         match (&before, &after) {
             (Some((old, None)), Some((new, _))) => return self.try_built_in(environment, old, new).await,
             (Some((monitor, Some(custom))), _) => {
-                own = own_values(&mut db, custom, now).await?;
-                if has_values(&own) {
+                own = own_results(&mut db, custom, now).await?;
+                if has_values(&own.all) {
                     was =
                         Some(Verdicts::of_values(environment, (monitor, &custom.definition), own.clone(), now).await?);
                 }
@@ -167,8 +167,8 @@ impl Service {
                 let old = before.as_ref().and_then(|(_, custom)| custom.as_ref());
                 let values = match old.is_some_and(|old| old.series_id == custom.series_id) && was.is_some() {
                     true => own,
-                    false => match self.history_for(environment, custom, &resolved, (old, own)).await? {
-                        Ok(values) => values,
+                    false => match self.history_for(environment, custom, &resolved, (old, own.all)).await? {
+                        Ok(all) => Results { all, warm_up: Vec::new() },
                         Err(cause) => return Ok(Err(cause)),
                     },
                 };

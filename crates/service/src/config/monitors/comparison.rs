@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
-use tidemark_core::{Sensitivity, Verdict, backtest, words};
+use tidemark_core::{Point, Sensitivity, Verdict, backtest_after, words};
 use tidemark_store::{
     AnomalyId, CustomMonitor, Db, Definition, Environment, Monitor, MonitorId, NamedAnomaly, Resolution, Right,
     StoredSeries, group_label,
@@ -20,7 +20,8 @@ use crate::{
         built_ins::BuiltIn,
         charts::{BACKTEST_SHOWN, Chart, Frame},
         checks::{
-            history, judge_of,
+            history::{self, Kept},
+            judge_of,
             split::{self, history::GroupValues},
         },
         probe::probe_on,
@@ -72,7 +73,7 @@ impl Verdicts {
     pub async fn of_values(
         environment: &Environment,
         (monitor, definition): (&Monitor, &Definition),
-        all: GroupValues,
+        Results { all, mut warm_up }: Results,
         now: Timestamp,
     ) -> Result<Self> {
         if !monitor.enabled {
@@ -87,7 +88,8 @@ impl Verdicts {
             let mut verdicts = Self::default();
             for (key, values) in all {
                 let line = if key.is_empty() { "" } else { group_label(&key) };
-                verdicts.add(line, &BacktestChart::since(now - BACKTEST_SHOWN, backtest(&judge, values), &judge));
+                let judged = backtest_after(&judge, std::mem::take(&mut warm_up), values);
+                verdicts.add(line, &BacktestChart::since(now - BACKTEST_SHOWN, judged, &judge));
             }
             verdicts
         };
@@ -109,14 +111,23 @@ impl Verdicts {
     }
 }
 
+/// What a custom monitor is backtested on.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Results {
+    pub all: GroupValues,
+    /// Only a monitor that keeps its points, and is not split, has any.
+    pub warm_up: Vec<Point>,
+}
+
 /// The results that the monitor keeps, but for its groups that are off.
-pub(crate) async fn own_values(db: &mut Db, custom: &CustomMonitor, now: Timestamp) -> Result<GroupValues> {
+pub(crate) async fn own_results(db: &mut Db, custom: &CustomMonitor, now: Timestamp) -> Result<Results> {
     if custom.definition.subject.group_by().is_none() {
-        return Ok([(String::new(), history::stored_values(db, custom, now).await?)].into());
+        let Kept { values, warm_up } = history::kept(db, custom, now).await?;
+        return Ok(Results { all: [(String::new(), values)].into(), warm_up });
     }
     let mut all = split::history::stored(db, custom, now).await?;
     split::groups_of(db, custom).await?.iter().filter(|it| !it.enabled).for_each(|it| drop(all.remove(&it.group_key)));
-    Ok(all)
+    Ok(Results { all, warm_up: Vec::new() })
 }
 
 pub(crate) fn has_values(all: &GroupValues) -> bool {
@@ -191,12 +202,12 @@ impl Service {
             CustomBacktest::Split(split) => split.groups.iter().for_each(|(name, chart)| after.add(name, chart)),
             _ => return Ok(None),
         }
-        let values = own_values(&mut db, &custom, now).await?;
-        if !has_values(&values) {
+        let own = own_results(&mut db, &custom, now).await?;
+        if !has_values(&own.all) {
             return Ok(None);
         }
         let switched_on = Monitor { enabled: true, ..monitor };
-        let before = Verdicts::of_values(environment, (&switched_on, &custom.definition), values, now).await?;
+        let before = Verdicts::of_values(environment, (&switched_on, &custom.definition), own, now).await?;
         self.compare(environment, Some(switched_on.id), Some(&before), &after).await.map(Some)
     }
 

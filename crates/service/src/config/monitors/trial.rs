@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use tidemark_core::{
-    Backtest, BacktestAnomaly, Change, Check, Judge, Sensitivity, Series, State, backtest, custom::AsOf,
+    Backtest, BacktestAnomaly, Change, Check, Judge, Sensitivity, Series, State, backtest_after, custom::AsOf,
 };
 use tidemark_store::{CustomMonitor, Definition, Dimension, Monitor, MonitorId, Replay, ReplayStatus, Right, Subject};
 use tidemark_warehouse as warehouse;
@@ -118,9 +118,12 @@ impl Service {
         let kept = own.filter(|own| Edit::of(Some(own), &definition, &resolved).keeps_points());
         let replayable = resolved.replayable();
 
+        let mut warm_up = Vec::new();
         let found = match &kept {
             Some(own) if own.awaited_replay_id.is_none() => {
-                Found::Stored(own.id, history::stored_values(&mut db, own, now).await?)
+                let stored = history::kept(&mut db, own, now).await?;
+                warm_up = stored.warm_up;
+                Found::Stored(own.id, stored.values)
             }
             _ if trial.again && replayable => Found::Replayable,
             _ => history::find(&mut db, environment, &definition, &resolved, own_id, now).await?,
@@ -147,7 +150,7 @@ impl Service {
             definition.unit_given(values.iter().filter_map(|(_, value)| *value)),
         );
         let has_history = replayable || !values.is_empty();
-        let mut past = backtest(&judge, values);
+        let mut past = backtest_after(&judge, warm_up, values);
         let first = self.first_check(access, (&definition, &resolved), &judge, kept.as_ref(), &past).await?;
         let opens_anomaly = matches!(first, Ok((_, Change::Opened)));
         if !has_history {

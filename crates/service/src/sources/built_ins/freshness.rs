@@ -8,7 +8,7 @@ use tidemark_core::{
     incidents::Symptom,
     words::{self, Unit},
 };
-use tidemark_store::{Anomaly, Asset, AssetKind, Db, Monitor, Outcome, Settled, StoredSeries};
+use tidemark_store::{Anomaly, Asset, AssetKind, Db, Monitor, Outcome, StoredSeries};
 
 use super::BuiltIn;
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
         backtest::BacktestChart,
         charts::{BACKTEST_SHOWN, Chart, Frame},
         probe::{Probe, SeriesContext},
-        reports::{arrivals::Arrival, watched::Watched},
+        reports::watched::{Reported, Watched},
     },
 };
 
@@ -49,19 +49,25 @@ struct Gaps;
 
 #[async_trait]
 impl Probe for Gaps {
-    async fn on_reports(
-        &self,
-        tx: &mut Transaction,
-        monitor: &Monitor,
-        watched: &mut Watched<'_>,
-        arrivals: &[Arrival],
-    ) -> Result<()> {
-        let (root, settings, settled) = (&watched.connection.clone(), watched.settings(monitor), watched.settled);
-        let series = watched.series(tx, monitor, None).await?;
-        series.announce_from = root.history_arrived_at.map(|at| at + HISTORY_SETTLES_IN);
-        let newest_load =
-            arrivals.iter().rfind(|arrival| arrival.is_new_load()).map(|arrival| arrival.news.finished_at);
-        after_loads(tx, SeriesContext { root, settings, series }, settled, newest_load).await
+    async fn on_batch(&self, tx: &mut Transaction, monitor: &Monitor, batch: &mut [Reported<'_, '_>]) -> Result<()> {
+        let now = tx.now;
+        let newest = |watched: &Watched| watched.connection.judged_until.unwrap_or(now);
+        let short = batch.iter().filter(|(watched, _)| watched.settled.is_none());
+        let short = Vec::from_iter(short.map(|(watched, _)| (watched.connection.id, newest(watched))));
+        let mut all_loads = tx.db.latest_load_times(&short, freshness::LOOKBACK).await?;
+        for (watched, arrivals) in batch {
+            let (root, settings) = (&watched.connection.clone(), watched.settings(monitor));
+            let loads = match watched.settled {
+                Some(settled) => Some(tx.settled_loads(settled, newest(watched)).await?),
+                None => all_loads.remove(&root.id),
+            };
+            let series = watched.series(tx, monitor, None).await?;
+            series.announce_from = root.history_arrived_at.map(|at| at + HISTORY_SETTLES_IN);
+            let newest_load =
+                arrivals.iter().rfind(|arrival| arrival.is_new_load()).map(|arrival| arrival.news.finished_at);
+            after_loads(tx, SeriesContext { root, settings, series }, loads, newest_load).await?;
+        }
+        Ok(())
     }
 
     fn is_scheduled(&self) -> bool {
@@ -119,17 +125,18 @@ async fn gaps(db: &mut Db, frame: Frame<'_>, from: Timestamp, until: Timestamp) 
     let schedule = asset_of(db, frame.environment.id, frame.root).await?.schedule;
     let loads = db.load_times(frame.root, freshness::LOOKBACK, from, until).await?;
     let (zone, calendar) = (frame.environment.zone(), frame.calendar(db).await?);
-    Ok((freshness::backtest(&loads, schedule, frame.sensitivity, &zone, &calendar, from, until), calendar))
+    let checks = freshness::backtest(&loads, schedule, frame.sensitivity, &zone, &calendar, from, until);
+    Ok((freshness::without_young_gap(checks), calendar))
 }
 
 async fn after_loads(
     tx: &mut Transaction,
     context: SeriesContext<'_>,
-    settled: Option<Settled>,
+    loads: Option<Vec<Timestamp>>,
     newest_load: Option<Timestamp>,
 ) -> Result<()> {
     let SeriesContext { root, settings, series } = context;
-    let due = plan(tx, (root, settled), settings, series).await?;
+    let due = plan(tx, (root, loads), settings, series).await?;
     // A load that is reported long after it ran may leave the connection late still.
     if let Some(at) = newest_load.filter(|_| series.outcome != Outcome::Alerting) {
         let change = series.state.step(at, Verdict::Ok);
@@ -161,10 +168,10 @@ fn next_look(due: &freshness::Due, now: Timestamp) -> Timestamp {
     now + (now.duration_since(due.last_load) / 50).clamp(SignedDuration::from_mins(1), SignedDuration::from_hours(1))
 }
 
-/// Sets the series' deadline and state from the connection's loads.
+/// Sets the series' deadline and state from the connection's loads, which are read unless they are given.
 async fn plan(
     tx: &mut Transaction,
-    (connection, settled): (&Asset, Option<Settled>),
+    (connection, loads): (&Asset, Option<Vec<Timestamp>>),
     settings: Settings,
     series: &mut StoredSeries,
 ) -> Result<Option<freshness::Due>> {
@@ -172,8 +179,11 @@ async fn plan(
     if connection.archived || !settings.enabled {
         return Ok(None);
     }
-    let newest = connection.judged_until.unwrap_or(tx.now);
-    let loads = tx.loads_of(connection, settled, newest).await?;
+    let wanted = [(connection.id, connection.judged_until.unwrap_or(tx.now))];
+    let loads = match loads {
+        Some(loads) => loads,
+        None => tx.db.latest_load_times(&wanted, freshness::LOOKBACK).await?.remove(&connection.id).unwrap_or_default(),
+    };
     series.checked_at = Some(tx.now);
     let first_sync = if loads.is_empty() { tx.db.first_sync_time(connection.id).await? } else { None };
     let (schedule, zone) = (connection.schedule, tx.environment.zone());

@@ -1,14 +1,15 @@
 //! The probe of a monitor that judges a number from each successful sync.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::BuiltIn;
 use async_trait::async_trait;
+use jiff::Timestamp;
 use tidemark_core::{
-    Calendar, Judge, Profile, Rule, Sensitivity, Series, State, Verdict,
+    Calendar, Judge, Lookback, Point, Profile, Rule, Sensitivity, Series, State, Verdict,
     report::{StreamReport, SyncReport},
 };
-use tidemark_store::{Db, Environment, Monitor, Outcome, StoredSeries};
+use tidemark_store::{Db, Environment, Monitor, Outcome, SeriesId, StoredSeries, Stretch};
 
 use crate::{
     Error, Result,
@@ -23,12 +24,16 @@ use crate::{
         backtest::BacktestChart,
         charts::{BACKTEST_SHOWN, Frame},
         probe::Probe,
-        reports::{arrivals::Arrival, watched::Watched},
+        reports::{
+            arrivals::Arrival,
+            long_histories::after_settled,
+            watched::{Reported, Watched},
+        },
     },
 };
 
 /// A history can be most of a megabyte, and a connection can have thousands.
-const HISTORIES_AT_ONCE: usize = 32;
+const HISTORIES_AT_ONCE: usize = 50;
 
 #[derive(Debug)]
 pub struct Numbers {
@@ -41,55 +46,49 @@ pub struct Numbers {
     pub repairs: fn(f64) -> bool,
 }
 
+type Readings<'a> = Vec<(&'a Arrival, f64)>;
+
+/// What one series is to judge.
+struct Unjudged<'a> {
+    /// Its connection's, in the batch.
+    place: usize,
+    stream: Option<&'a str>,
+    readings: Readings<'a>,
+    judge: Judge,
+    lookback: Lookback,
+    from: Timestamp,
+    until: Timestamp,
+}
+
 #[async_trait]
 impl Probe for Numbers {
-    async fn on_reports(
-        &self,
-        tx: &mut Transaction,
-        monitor: &Monitor,
-        watched: &mut Watched<'_>,
-        arrivals: &[Arrival],
-    ) -> Result<()> {
-        let successes: Vec<_> = arrivals.iter().filter(|arrival| arrival.succeeded()).collect();
-        let (Some(first), Some(last)) = (successes.first(), successes.last()) else { return Ok(()) };
-        let (from, until) = (first.news.finished_at, last.news.finished_at);
-        let per_stream = BuiltIn::of_monitor(monitor)?.per_stream();
-        let mut by_stream = BTreeMap::<_, Vec<_>>::new();
-        for arrival in successes {
-            let streams = arrival.news.streams.iter().filter(|_| per_stream).map(Some);
-            for stream in streams.chain((!per_stream).then_some(None)) {
-                let Some(value) = (self.read)(&arrival.news, stream) else { continue };
-                let stream = stream.map(|stream| stream.name.as_str());
-                // A backfill starts no series: it would be Learning with nothing to learn from.
-                if !arrival.news.backfill
-                    || by_stream.contains_key(&stream)
-                    || watched.known_series(monitor, stream).is_some()
-                {
-                    by_stream.entry(stream).or_default().push((arrival, value));
-                }
+    async fn on_batch(&self, tx: &mut Transaction, monitor: &Monitor, batch: &mut [Reported<'_, '_>]) -> Result<()> {
+        let mut all = Vec::new();
+        for (place, (watched, arrivals)) in batch.iter_mut().enumerate() {
+            let successes = Vec::from_iter(arrivals.iter().filter(|arrival| arrival.succeeded()));
+            let by_stream = self.readings(monitor, watched, &successes)?;
+            let (Some(first), Some(last), false) = (successes.first(), successes.last(), by_stream.is_empty()) else {
+                continue;
+            };
+            watched.ensure_series(tx, monitor, &Vec::from_iter(by_stream.keys().copied())).await?;
+            let judge =
+                self.judge_with(watched.settings(monitor).sensitivity, &tx.environment, holidays_of(&tx.environment));
+            let (from, until) = (first.news.finished_at, last.news.finished_at);
+            let lookback = judge.lookback_for(from, until);
+            for (stream, readings) in by_stream {
+                let judge = Judge { calendar: watched.calendar(&tx.environment, monitor, stream), ..judge.clone() };
+                all.push(Unjudged { place, stream, readings, judge, lookback, from, until });
             }
         }
-        let judge =
-            self.judge_with(watched.settings(monitor).sensitivity, &tx.environment, holidays_of(&tx.environment));
-        for some in Vec::from_iter(by_stream).chunks(HISTORIES_AT_ONCE) {
-            let mut stored = Vec::new();
-            for (stream, _) in some {
-                stored.push(watched.series(tx, monitor, *stream).await?.clone());
-            }
-            let (lookback, settled) = (judge.lookback_for(from, until), watched.settled);
-            let short = Vec::from_iter(stored.iter().filter(|_| settled.is_none()));
-            let mut histories = tx.db.histories(&short, lookback, from, until).await?;
-            tx.settle_if_long(&watched.connection, histories.values().map(Vec::len).max().unwrap_or(0)).await?;
-            for ((stream, readings), stored) in some.iter().zip(stored) {
-                let judge = Judge { calendar: watched.calendar(&tx.environment, monitor, *stream), ..judge.clone() };
-                let mut history = match settled {
-                    Some(settled) => tx.long_history(settled, &stored, lookback, (from, until)).await?,
-                    None => Series::new(histories.remove(&stored.id).unwrap_or_default(), State::default()),
-                };
-                self.judge_readings(tx, watched, (monitor, *stream, &judge), &mut history, readings).await?;
-                if let Some(settled) = settled {
-                    tx.give_back(settled, stored.id, history);
-                }
+        for some in all.chunks(HISTORIES_AT_ONCE) {
+            let stretches = some.iter().filter_map(|&Unjudged { place, stream, lookback, from, until, .. }| {
+                let watched = &batch[place].0;
+                let whole = Stretch { series: watched.known_series(monitor, stream)?, lookback, from, until };
+                Some(watched.settled.map_or(whole, |settled| after_settled(settled, whole)))
+            });
+            let mut histories = tx.db.stretches(stretches.collect()).await?;
+            for each in some {
+                self.judge_series(tx, monitor, batch[each.place].0, each, &mut histories).await?;
             }
         }
         Ok(())
@@ -116,6 +115,57 @@ impl Probe for Numbers {
 impl Numbers {
     fn judge_with(&self, sensitivity: Sensitivity, environment: &Environment, calendar: Calendar) -> Judge {
         Judge { profile: self.profile, calendar, ..Judge::new(self.rule, sensitivity, environment.zone()) }
+    }
+
+    /// By stream, or under None for the connection itself.
+    fn readings<'a>(
+        &self,
+        monitor: &Monitor,
+        watched: &Watched<'_>,
+        successes: &[&'a Arrival],
+    ) -> Result<BTreeMap<Option<&'a str>, Readings<'a>>> {
+        let per_stream = BuiltIn::of_monitor(monitor)?.per_stream();
+        let mut by_stream = BTreeMap::<_, Vec<_>>::new();
+        for &arrival in successes {
+            let streams = arrival.news.streams.iter().filter(|_| per_stream).map(Some);
+            for stream in streams.chain((!per_stream).then_some(None)) {
+                let Some(value) = (self.read)(&arrival.news, stream) else { continue };
+                let stream = stream.map(|stream| stream.name.as_str());
+                // A backfill starts no series: it would be Learning with nothing to learn from.
+                if !arrival.news.backfill
+                    || by_stream.contains_key(&stream)
+                    || watched.known_series(monitor, stream).is_some()
+                {
+                    by_stream.entry(stream).or_default().push((arrival, value));
+                }
+            }
+        }
+        Ok(by_stream)
+    }
+
+    /// Of a settled history, `histories` has only what follows the part that is in memory.
+    async fn judge_series(
+        &self,
+        tx: &mut Transaction,
+        monitor: &Monitor,
+        watched: &mut Watched<'_>,
+        each: &Unjudged<'_>,
+        histories: &mut HashMap<SeriesId, Vec<Point>>,
+    ) -> Result<()> {
+        let (settled, stored) = (watched.settled, watched.series(tx, monitor, each.stream).await?);
+        let (id, read) = (stored.id, histories.remove(&stored.id).unwrap_or_default());
+        let mut history = match settled {
+            Some(settled) => tx.settled_history(settled, stored, each.lookback, each.from).await?.followed_by(read),
+            None => {
+                tx.settle_if_long(&watched.connection, read.len()).await?;
+                Series::new(read, State::default())
+            }
+        };
+        self.judge_readings(tx, watched, (monitor, each.stream, &each.judge), &mut history, &each.readings).await?;
+        if let Some(settled) = settled {
+            tx.give_back(settled, id, history);
+        }
+        Ok(())
     }
 
     async fn judge_readings(

@@ -138,7 +138,7 @@ impl Transaction {
         let watched = &mut all[0];
         for SchemaChange { stream: name, what } in changes {
             if let Some(name) = &name {
-                watched.ensure_stream(self, name, false).await?;
+                watched.ensure_streams(self, vec![name], false).await?;
             }
             let stream = name.as_deref();
             let (finding, difference) = what.finding();

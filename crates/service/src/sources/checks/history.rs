@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tidemark_core::Lookback;
+use tidemark_core::{Lookback, Point, warm_up};
 use tidemark_store::{CustomMonitor, Db, Definition, Environment, MonitorId, StoredSeries};
 
 use super::{
@@ -70,20 +70,32 @@ pub(crate) async fn find(
 
 /// With the checks that found no data, oldest first.
 pub(crate) async fn stored_values(db: &mut Db, custom: &CustomMonitor, now: Timestamp) -> Result<Values> {
+    Ok(kept(db, custom, now).await?.values)
+}
+
+/// The history of a monitor that keeps its points.
+#[derive(Default)]
+pub(crate) struct Kept {
+    pub values: Values,
+    /// The oldest of them, as they were judged.
+    pub warm_up: Vec<Point>,
+}
+
+pub(crate) async fn kept(db: &mut Db, custom: &CustomMonitor, now: Timestamp) -> Result<Kept> {
     match db.series(custom.series_id).await? {
-        Some(series) => values_of(db, &series, now).await,
-        None => Ok(Vec::new()),
+        Some(series) => kept_in(db, &series, now).await,
+        None => Ok(Kept::default()),
     }
 }
 
-pub(crate) async fn values_of(db: &mut Db, series: &StoredSeries, now: Timestamp) -> Result<Values> {
+pub(crate) async fn kept_in(db: &mut Db, series: &StoredSeries, now: Timestamp) -> Result<Kept> {
     let (from, until) = (now - BACKTEST_SHOWN, series.checked_at.map_or(now, |last| last.max(now)));
     let history = db.history(series, Lookback { span: Lookback::LONGEST, at_least: 30 }, from, until).await?;
     let mut values: Values = history.points().iter().map(|point| (point.at, Some(point.value))).collect();
     let misses = db.misses(series.id, from, until, MOST_MISSES_DRAWN).await?;
     values.extend(misses.iter().filter(|miss| miss.error.is_none()).map(|miss| (miss.at, None)));
     values.sort_by_key(|(at, _)| *at);
-    Ok(values)
+    Ok(Kept { values, warm_up: warm_up(history.points(), from).to_vec() })
 }
 
 impl Service {

@@ -23,8 +23,7 @@ impl Transaction {
             Some(known) => known,
             None => self.db.add_asset(self.environment.id, AssetKind::Connection, None, connection).await?,
         };
-        let (connection_id, map) =
-            (connection.id, self.service.clone().shared_map(&mut self.db, &self.environment).await?);
+        let (connection_id, map) = (connection.id, self.service.clone().map(&mut self.db, &self.environment).await?);
         self.db.is_map_stale |= !map.dbt_connections.contains(&connection_id);
         let mut judging = Judging::load(self, connection).await?;
         for some in Vec::from_iter(results).chunks(NODES_AT_ONCE) {

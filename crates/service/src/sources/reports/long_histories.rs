@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use jiff::{SignedDuration, Timestamp};
 use tidemark_core::{Lookback, Series, State, freshness};
-use tidemark_store::{Asset, SeriesId, Settled, StoredSeries};
+use tidemark_store::{Asset, SeriesId, Settled, StoredSeries, Stretch};
 
 use super::arrivals::{Arrival, OVERLAP};
 use crate::{
@@ -27,6 +27,11 @@ struct Points {
 }
 
 struct Loads(Vec<Timestamp>);
+
+/// The part of a stretch that is not kept in memory.
+pub fn after_settled(settled: Settled, whole: Stretch<'_>) -> Stretch<'_> {
+    Stretch { lookback: Lookback::NONE, from: settled.until + MOMENT, ..whole }
+}
 
 impl Transaction {
     /// What is still settled now that these have arrived.
@@ -53,35 +58,31 @@ impl Transaction {
     }
 
     /// A connection's loads up to `newest`, oldest first.
-    pub(crate) async fn loads_of(
-        &mut self,
-        connection: &Asset,
-        settled: Option<Settled>,
-        newest: Timestamp,
-    ) -> Result<Vec<Timestamp>> {
-        let memory = self.service.memory.clone();
-        if let Some(Settled { until, stamp, .. }) = settled
-            && let Some(known) = memory.recall::<Loads>(connection.id.0, stamp, self.now)
-        {
-            let later = self.db.load_times(connection.id, Lookback::NONE, until + MOMENT, newest).await?;
+    pub(crate) async fn settled_loads(&mut self, settled: Settled, newest: Timestamp) -> Result<Vec<Timestamp>> {
+        let (memory, Settled { root_id, until, stamp }) = (self.service.memory.clone(), settled);
+        if let Some(known) = memory.recall::<Loads>(root_id.0, stamp, self.now) {
+            let later = self.db.load_times(root_id, Lookback::NONE, until + MOMENT, newest).await?;
             return Ok([&known.0[..], &later].concat());
         }
-        let loads = self.db.latest_load_times(connection.id, freshness::LOOKBACK, newest).await?;
-        if let Some(Settled { until, stamp, .. }) = settled {
-            let known = loads[..loads.partition_point(|load| *load <= until)].to_vec();
-            memory.keep(connection.id.0, stamp, self.now, Loads(known), loads.len() / 6);
-        }
+        let loads = self
+            .db
+            .latest_load_times(&[(root_id, newest)], freshness::LOOKBACK)
+            .await?
+            .remove(&root_id)
+            .unwrap_or_default();
+        let known = loads[..loads.partition_point(|load| *load <= until)].to_vec();
+        memory.keep(root_id.0, stamp, self.now, Loads(known), loads.len() / 6);
         Ok(loads)
     }
 
-    /// The history that judging from `from` to `until` needs, both of which are after the settled part.
+    /// The settled part of the history that judging from `from` on needs.
     /// A copy would cost as much as the rest of a report, so it is lent until [`Self::give_back`].
-    pub(crate) async fn long_history(
+    pub(crate) async fn settled_history(
         &mut self,
         settled: Settled,
         stored: &StoredSeries,
         lookback: Lookback,
-        (from, until): (Timestamp, Timestamp),
+        from: Timestamp,
     ) -> Result<Series> {
         let (memory, since) = (self.service.memory.clone(), from - lookback.span);
         let recalled = memory.recall::<Points>(stored.id.0, settled.stamp, self.now);
@@ -95,12 +96,10 @@ impl Transaction {
                 memory.keep(stored.id.0, settled.stamp, self.now, points, count)
             }
         };
-        let later =
-            self.db.histories(&[stored], Lookback::NONE, settled.until + MOMENT, until).await?.remove(&stored.id);
         // A step can mark the earlier points of an open anomaly.
         let mut kept = locked(&known.series);
         let series = if stored.state == State::default() { kept.take() } else { kept.clone() };
-        Ok(series.unwrap_or_default().followed_by(later.unwrap_or_default()))
+        Ok(series.unwrap_or_default())
     }
 
     pub(crate) fn give_back(&self, settled: Settled, id: SeriesId, series: Series) {

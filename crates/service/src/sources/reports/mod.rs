@@ -6,7 +6,7 @@ pub mod dbt;
 pub mod dlt;
 pub mod idle;
 pub mod lineage;
-mod long_histories;
+pub mod long_histories;
 pub mod watched;
 
 use std::{
@@ -95,8 +95,10 @@ impl Transaction {
                 syncs.push((&watched.connection, std::mem::take(reports)));
             }
             let stored = arrivals::store(&mut self.db, syncs, self.now).await?;
-            for (watched, arrivals) in all.iter_mut().zip(stored) {
-                watched.settled = self.still_settled(watched.settled, &arrivals).await?;
+            let mut batch = Vec::from_iter(all.iter_mut().zip(stored.iter().map(Vec::as_slice)));
+            batch.retain(|(_, arrivals)| !arrivals.is_empty());
+            for (watched, arrivals) in &mut batch {
+                watched.settled = self.still_settled(watched.settled, arrivals).await?;
                 new += arrivals.iter().filter(|arrival| !arrival.repeat).count();
                 for (_, monitor) in followers.iter().filter(|(connection, _)| *connection == watched.connection.id) {
                     if arrivals.iter().any(|arrival| arrival.is_outcome() && arrival.succeeded())
@@ -110,9 +112,10 @@ impl Transaction {
                         self.db.schedule(JobKind::Check, monitor.0, self.now).await?;
                     }
                 }
-                if !arrivals.is_empty() {
-                    judge(self, watched, &arrivals).await?;
-                }
+                take_in(self, watched, arrivals).await?;
+            }
+            for monitor in &all_settings.built_in_monitors {
+                probe_of(&monitor.kind).on_batch(self, monitor, &mut batch).await?;
             }
             Watched::save(self, all).await?;
         }
@@ -141,8 +144,8 @@ impl Transaction {
     }
 }
 
-/// Runs every built-in monitor over one connection's arrivals, which are oldest first.
-async fn judge(tx: &mut Transaction, watched: &mut Watched<'_>, arrivals: &[Arrival]) -> Result<()> {
+/// Notes what the arrivals, which are oldest first, say of their connection and its streams.
+async fn take_in(tx: &mut Transaction, watched: &mut Watched<'_>, arrivals: &[Arrival]) -> Result<()> {
     for Arrival { news, late, recent, .. } in arrivals {
         let connection = &mut watched.connection;
         if !recent {
@@ -155,13 +158,7 @@ async fn judge(tx: &mut Transaction, watched: &mut Watched<'_>, arrivals: &[Arri
         if !late || connection.schedule.is_none() {
             connection.schedule = news.schedule.or(connection.schedule);
         }
-        for stream in &news.streams {
-            watched.ensure_stream(tx, &stream.name, !late).await?;
-        }
-    }
-    let all_settings = watched.all_settings;
-    for monitor in &all_settings.built_in_monitors {
-        probe_of(&monitor.kind).on_reports(tx, monitor, watched, arrivals).await?;
+        watched.ensure_streams(tx, Vec::from_iter(news.streams.iter().map(|it| it.name.as_str())), !late).await?;
     }
     Ok(())
 }

@@ -1,12 +1,13 @@
 //! One connection's streams and series, loaded once for a request and saved together with others.
 
-use std::collections::{BTreeMap, HashMap, hash_map::Entry};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use tidemark_core::Calendar;
-use tidemark_store::{Asset, AssetId, AssetKind, Environment, Monitor, MonitorId, Settled, StoredSeries};
+use tidemark_store::{Asset, AssetId, AssetKind, Changed, Environment, Monitor, MonitorId, Settled, StoredSeries};
 
+use super::arrivals::Arrival;
 use crate::{
-    Result,
+    Error, Result,
     base::transaction::Transaction,
     evaluate::{
         calendar::Covered,
@@ -14,6 +15,9 @@ use crate::{
     },
     sources::built_ins::BuiltIn,
 };
+
+/// A connection, with what it has just reported, oldest first.
+pub type Reported<'a, 'b> = (&'a mut Watched<'b>, &'a [Arrival]);
 
 /// Its methods take the name of a stream, or None for the connection itself.
 pub struct Watched<'a> {
@@ -23,8 +27,8 @@ pub struct Watched<'a> {
     /// Only a long history is.
     pub settled: Option<Settled>,
     series: HashMap<(MonitorId, AssetId), StoredSeries>,
-    streams_as_loaded: HashMap<AssetId, Asset>,
-    series_as_loaded: HashMap<(MonitorId, AssetId), StoredSeries>,
+    assets_as_stored: HashMap<AssetId, Asset>,
+    series_as_stored: HashMap<(MonitorId, AssetId), StoredSeries>,
 }
 
 impl<'a> Watched<'a> {
@@ -37,15 +41,16 @@ impl<'a> Watched<'a> {
                 Some(known) => known.clone(),
                 None => tx.db.add_asset(tx.environment.id, AssetKind::Connection, None, name).await?,
             };
-            let (streams, series, streams_as_loaded, series_as_loaded) = Default::default();
+            let (streams, series, series_as_stored) = Default::default();
+            let assets_as_stored = HashMap::from([(connection.id, connection.clone())]);
             all.push(Self {
                 all_settings,
                 connection,
                 settled: None,
                 streams,
                 series,
-                streams_as_loaded,
-                series_as_loaded,
+                assets_as_stored,
+                series_as_stored,
             });
         }
 
@@ -53,8 +58,7 @@ impl<'a> Watched<'a> {
         let mut by_id: HashMap<_, _> = all.iter_mut().map(|watched| (watched.connection.id, watched)).collect();
         for stream in tx.db.streams(&ids).await? {
             if let Some(watched) = by_id.get_mut(&stream.root_id()) {
-                watched.streams_as_loaded.insert(stream.id, stream.clone());
-                watched.streams.insert(stream.name.clone(), stream);
+                watched.keep_stream(stream);
             }
         }
         for settled in tx.db.settled(&ids).await? {
@@ -62,23 +66,33 @@ impl<'a> Watched<'a> {
         }
         for series in tx.db.series_under(&ids).await? {
             if let Some(watched) = by_id.get_mut(&series.root_id) {
-                let key = (series.monitor_id, series.asset_id);
-                watched.series_as_loaded.insert(key, series.clone());
-                watched.series.insert(key, series);
+                watched.keep_series(series);
             }
         }
         Ok(all)
     }
 
+    fn keep_stream(&mut self, stream: Asset) {
+        self.assets_as_stored.insert(stream.id, stream.clone());
+        self.streams.insert(stream.name.clone(), stream);
+    }
+
+    fn keep_series(&mut self, series: StoredSeries) {
+        let key = (series.monitor_id, series.asset_id);
+        self.series_as_stored.insert(key, series.clone());
+        self.series.insert(key, series);
+    }
+
     /// A stream appears with its first report, and a `current` report brings an archived one back.
-    pub async fn ensure_stream(&mut self, tx: &mut Transaction, name: &str, current: bool) -> Result<()> {
-        if let Some(known) = self.streams.get_mut(name) {
-            tx.db.is_map_stale |= known.archived && current;
-            known.archived &= !current;
-        } else {
-            let new = tx.db.add_asset(tx.environment.id, AssetKind::Stream, Some(self.connection.id), name).await?;
-            self.streams.insert(name.to_owned(), new);
+    pub async fn ensure_streams(&mut self, tx: &mut Transaction, names: Vec<&str>, current: bool) -> Result<()> {
+        let (mut new, mut seen) = (Vec::new(), HashSet::new());
+        for name in names {
+            match self.streams.get_mut(name) {
+                Some(known) => tx.db.is_map_stale |= current && std::mem::take(&mut known.archived),
+                None => new.extend(seen.insert(name).then_some(name)),
+            }
         }
+        tx.db.add_streams(&self.connection, &new).await?.into_iter().for_each(|stream| self.keep_stream(stream));
         Ok(())
     }
 
@@ -98,6 +112,23 @@ impl<'a> Watched<'a> {
         self.series.get(&(monitor.id, self.asset(stream).id))
     }
 
+    /// Makes those of the series for which this is the first check.
+    pub async fn ensure_series(
+        &mut self,
+        tx: &mut Transaction,
+        monitor: &Monitor,
+        streams: &[Option<&str>],
+    ) -> Result<()> {
+        let mut new = Vec::new();
+        for stream in streams.iter().filter(|stream| self.known_series(monitor, **stream).is_none()) {
+            new.push(StoredSeries::new(monitor.id, self.asset(*stream), BuiltIn::of_monitor(monitor)?.unit));
+        }
+        if !new.is_empty() {
+            tx.db.add_all_series(&new).await?.into_iter().for_each(|series| self.keep_series(series));
+        }
+        Ok(())
+    }
+
     /// Makes the series if this is its first check.
     pub async fn series(
         &mut self,
@@ -105,28 +136,24 @@ impl<'a> Watched<'a> {
         monitor: &Monitor,
         stream: Option<&str>,
     ) -> Result<&mut StoredSeries> {
-        let asset = stream.map_or(&self.connection, |name| &self.streams[name]);
-        Ok(match self.series.entry((monitor.id, asset.id)) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => {
-                let new = StoredSeries::new(monitor.id, asset, BuiltIn::of_monitor(monitor)?.unit);
-                place.insert(tx.db.add_series(new).await?)
-            }
-        })
+        self.ensure_series(tx, monitor, &[stream]).await?;
+        let key = (monitor.id, self.asset(stream).id);
+        self.series.get_mut(&key).ok_or_else(|| Error::internal("a series that was just made is gone"))
     }
 
     pub async fn save(tx: &mut Transaction, all: Vec<Self>) -> Result<()> {
-        let (mut assets, mut series) = (Vec::new(), Vec::new());
-        for each in all {
-            assets.push(each.connection);
-            assets.extend(
-                each.streams.into_values().filter(|stream| each.streams_as_loaded.get(&stream.id) != Some(stream)),
-            );
-            let changed =
-                each.series.into_iter().filter(|(key, series)| each.series_as_loaded.get(key) != Some(series));
-            series.extend(changed.map(|(_, series)| series));
+        fn changed<T: PartialEq>(before: Option<T>, after: T) -> Option<Changed<T>> {
+            before.filter(|before| *before != after).map(|before| Changed { before, after })
         }
-        tx.db.save_assets(&assets).await?;
-        Ok(tx.db.save_series(&series).await?)
+        let (mut assets, mut series) = (Vec::new(), Vec::new());
+        for mut each in all {
+            let own = std::iter::once(each.connection).chain(each.streams.into_values());
+            assets.extend(own.filter_map(|after| changed(each.assets_as_stored.remove(&after.id), after)));
+            series.extend(
+                each.series.into_iter().filter_map(|(key, after)| changed(each.series_as_stored.remove(&key), after)),
+            );
+        }
+        tx.db.save_changed_assets(assets).await?;
+        Ok(tx.db.save_changed_series(series).await?)
     }
 }

@@ -93,5 +93,6 @@ async fn gaps(db: &mut Db, frame: Frame<'_>, from: Option<Timestamp>) -> Result<
     let from = from.or(loads.get(next.saturating_sub(frame.points_before)).copied()).unwrap_or(frame.around);
     let until = loads.get(next + frame.points_before / 3).copied().unwrap_or(frame.now);
     let sensitivity = history.patience(frame.sensitivity, &zone);
-    Ok((freshness::backtest(&loads, None, sensitivity, &zone, &calendar, from, until), calendar))
+    let checks = freshness::backtest(&loads, None, sensitivity, &zone, &calendar, from, until);
+    Ok((freshness::without_young_gap(checks), calendar))
 }

@@ -19,7 +19,7 @@ use crate::{
     base::transaction::Transaction,
     sources::checks::{
         Resolved,
-        history::{Values, values_of},
+        history::{Values, kept_in},
         judge_of,
         replay::{AT_ONCE, BATCH_TIME},
     },
@@ -122,7 +122,7 @@ pub(crate) fn replayed(Replay { steps, .. }: &Replay, definition: &Definition, r
 pub(crate) async fn stored(db: &mut Db, custom: &CustomMonitor, now: Timestamp) -> Result<GroupValues> {
     let mut all = GroupValues::new();
     for series in groups_of(db, custom).await?.into_iter().filter(|series| series.outcome != Outcome::NotReported) {
-        let values = values_of(db, &series, now).await?;
+        let values = kept_in(db, &series, now).await?.values;
         all.insert(series.group_key, values);
     }
     Ok(all)
