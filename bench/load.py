@@ -171,19 +171,20 @@ def plan(binary: str, database: Database) -> None:
         ]
         server = ["--url", f"http://127.0.0.1:{install.port}", "--token", install.token]
 
-        def run(command: str, more: dict[str, str]) -> float:
-            document = {"warehouses": warehouses, "monitors": [monitor | more for monitor in monitors]}
+        def run(command: str, changed: int = 0) -> float:
+            edited = [monitor | {"sensitivity": "high"} for monitor in monitors[:changed]]
+            document = {"warehouses": warehouses, "monitors": edited + monitors[changed:]}
             Path(install.folder, "all.yaml").write_text(json.dumps(document, indent=2))
             began, printed = time.perf_counter(), install.run(command, "all.yaml", *server, check=False)
-            if printed.count("in the last 30 days") != (1000 if more else 0) or not printed:
+            if printed.count("in the last 30 days") != changed or not printed:
                 raise SystemExit(f"not the plan that was expected: {printed[:500]}")
             return time.perf_counter() - began
 
-        print(f"  Applying 1,000 new hourly monitors: {run('apply', {}):.1f} s")
+        print(f"  Applying 1,000 new hourly monitors: {run('apply'):.1f} s")
         waiting = "SELECT 1 FROM custom_monitors WHERE awaited_replay_id IS NOT NULL LIMIT 1"
         wait_until(lambda: not install.sql(waiting), "their history", pause=1)
-        print(f"  A plan with no change: {run('plan', {}):.1f} s")
-        print(f"  A plan that changes and backtests all: {run('plan', {'sensitivity': 'high'}):.1f} s")
+        for changed in (0, 100, 500, 1000):
+            print(f"  A plan that changes and backtests {changed} of them: {run('plan', changed):.1f} s")
 
 
 if __name__ == "__main__":
