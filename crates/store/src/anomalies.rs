@@ -281,7 +281,10 @@ impl Db {
         paging: Paging,
     ) -> Result<Page<NamedAnomaly>> {
         let (rest, params) = paging.clauses(filter.conditions(environment), "at");
-        Ok(paging.page(self.named_anomalies(&rest, params).await?, |found| (found.anomaly.at, found.anomaly.id.0)))
+        // The page is chosen before the joins. Until it has statistics, PostgreSQL would join every anomaly first.
+        let page = format!("(SELECT * FROM anomalies t {rest})");
+        let found = self.named_anomalies_from(&page, "ORDER BY t.at DESC, t.id DESC", params).await?;
+        Ok(paging.page(found, |found| (found.anomaly.at, found.anomaly.id.0)))
     }
 
     pub async fn count_anomalies(&mut self, environment: EnvironmentId, filter: &AnomalyFilter) -> Result<i64> {

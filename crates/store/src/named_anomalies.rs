@@ -81,11 +81,21 @@ impl FromRow for NamedAnomaly {
 
 impl Db {
     pub(crate) async fn named_anomalies(&mut self, rest: &str, params: Vec<Value>) -> Result<Vec<NamedAnomaly>> {
+        self.named_anomalies_from("anomalies", rest, params).await
+    }
+
+    /// `source` is the table or a selection from it.
+    pub(crate) async fn named_anomalies_from(
+        &mut self,
+        source: &str,
+        rest: &str,
+        params: Vec<Value>,
+    ) -> Result<Vec<NamedAnomaly>> {
         // Left joins keep the planner starting from the anomalies' own indexes.
         let sql = format!(
             "SELECT {}, {}, m.slug, m.name, m.kind, s.asset_id, s.unit, s.announce_from, s.group_key,
                  c.name, st.name, st.kind, w.name, cm.definition, d.table_name, d.column_name, p.name, r.status, r.error
-             FROM anomalies t LEFT JOIN monitors m ON m.id = t.monitor_id LEFT JOIN series s ON s.id = t.series_id
+             FROM {source} t LEFT JOIN monitors m ON m.id = t.monitor_id LEFT JOIN series s ON s.id = t.series_id
              LEFT JOIN assets c ON c.id = t.root_id AND c.kind <> 'query'
              LEFT JOIN assets st ON st.id = s.asset_id AND st.parent_id IS NOT NULL
              LEFT JOIN watched_tables w ON w.id = t.root_id LEFT JOIN custom_monitors cm ON cm.id = t.monitor_id

@@ -25,7 +25,15 @@ struct Entry {
 #[derive(Default)]
 pub struct Memory {
     entries: Mutex<HashMap<(TypeId, i64), Entry>>,
-    turns: Mutex<HashMap<EnvironmentId, Arc<tokio::sync::Mutex<()>>>>,
+    turns: Mutex<HashMap<EnvironmentId, Turns>>,
+}
+
+/// An environment's queues.
+#[derive(Clone, Default)]
+pub struct Turns {
+    pub to_write: Arc<tokio::sync::Mutex<()>>,
+    /// A thousand checks may end together. They join the other queue one at a time, so that a report waits for only one.
+    pub of_checks: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl std::fmt::Debug for Memory {
@@ -39,7 +47,7 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Memory {
-    pub fn turn_in(&self, environment: EnvironmentId) -> Arc<tokio::sync::Mutex<()>> {
+    pub fn turns_in(&self, environment: EnvironmentId) -> Turns {
         locked(&self.turns).entry(environment).or_default().clone()
     }
 

@@ -45,7 +45,7 @@ impl Service {
     #[crate::boxed]
     pub(crate) async fn begin(&self, environment: EnvironmentId) -> Result<Transaction> {
         // Waiting here takes no connection, so a busy environment leaves some for the others.
-        let _turn = self.memory.turn_in(environment).lock_owned().await;
+        let _turn = self.memory.turns_in(environment).to_write.lock_owned().await;
         let mut db = self.store.write().await?;
         let environment = db.lock_environment(environment).await?.ok_or_else(|| Error::missing("such environment"))?;
         let (events, opened, outbox, unwritten_points) = Default::default();

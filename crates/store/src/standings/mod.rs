@@ -32,7 +32,8 @@ record! {
 
 /// Triggers count these in `tallies`, by monitor and outcome.
 const TALLIED: &str = "root_name IS NOT NULL AND enabled IS NULL AND muted_until IS NULL";
-const OVERRIDDEN: &str = "root_name IS NOT NULL AND (enabled IS NOT NULL OR muted_until IS NOT NULL)";
+/// With `|| ''`, which keeps SQLite off the index of all names.
+const OVERRIDDEN: &str = "(root_name || '') IS NOT NULL AND (enabled IS NOT NULL OR muted_until IS NOT NULL)";
 
 /// The roots on which a monitor has one outcome, or a single one on which it is switched or muted apart.
 #[derive(Debug, Clone)]

@@ -46,6 +46,7 @@ impl Service {
         let Some(check) = self.prepare(&[*job]).await?.pop() else { return self.release_job(job, None).await };
         let environment = check.environment.id;
         let answers = self.ask(vec![check], Ranks::NewAnomalies).await?;
+        let _turn = self.memory.turns_in(environment).of_checks.lock_owned().await;
         let mut tx = self.begin(environment).await?;
         for asked in answers {
             tx.conclude(asked).await?;
