@@ -119,7 +119,7 @@ def kills(binary: str, postgres: str) -> None:
     expect(all(run["status"] == "unknown" or starts[run["url"]] for run in runs), "a start was lost without a word")
     print(f"{KILLS} kills: {syncs:,} reports, {len(anomalies):,} anomalies, {len(runs):,} runs; none lost or doubled")
     print(f"  {len(tables)} of the anomalies were on watched tables")
-    print(f"  {len(hook.posts) - len(told)} messages came again under their id")
+    print(f"  {len(hook.posts) - len(dict(told))} messages came again under their id")
     print(
         f"  {ends['unknown']} runs say that their outcome is unknown, of which {len(runs) - len(starts)} never started"
     )
