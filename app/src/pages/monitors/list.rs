@@ -113,7 +113,7 @@ fn rows(visit: &Visit, monitors: &[Row], responses: &Responses, ownership: &Owne
                     <a class="headline" href=monitor_path(visit, &monitor.slug)>{monitor.name.clone()}</a>
                     <p class="muted">{built_in.or(custom_purpose)}</p>
                     {(is_managed || !labels.is_empty()).then(|| view! {
-                        <p class="meta">{labels::parts(&labels)} {is_managed.then(|| view! { <span>"Managed by code"</span> })}</p>
+                        <p class="meta">{labels::parts(&labels)} {is_managed.then(|| view! { <span class="tag">"Managed by code"</span> })}</p>
                     })}
                     {monitor.enabled.then(|| responses.gaps(visit, status))}
                 </div>
